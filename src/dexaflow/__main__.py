@@ -1,0 +1,3 @@
+from dexaflow.cli import main
+
+main()

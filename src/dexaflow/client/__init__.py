@@ -1,0 +1,1 @@
+"""Targets, credentials and the REST client."""

@@ -1,0 +1,1 @@
+"""Decides what happens next, with no I/O and no clock."""

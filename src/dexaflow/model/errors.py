@@ -1,0 +1,13 @@
+"""The errors that a user can cause. Every way in shows them without a traceback of ours."""
+
+
+class UserError(Exception):
+    """Its message names the value, the rule that it breaks and the fix."""
+
+
+class NotFoundError(UserError):
+    """What was named does not exist."""
+
+
+class ConflictError(UserError):
+    """The request is well formed, but clashes with what exists."""

@@ -1,0 +1,1 @@
+"""`dag.test()`, `DagBag` and the pytest plugin."""

@@ -1,0 +1,1 @@
+"""Airflow's UI bundle and our own pages."""

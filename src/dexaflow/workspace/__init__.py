@@ -1,0 +1,1 @@
+"""Knows the user's files, and never imports a Dag."""
