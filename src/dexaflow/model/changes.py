@@ -1,0 +1,97 @@
+"""What passes between the engine and the store."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Protocol
+from uuid import UUID
+
+from msgspec import Struct, field
+
+from dexaflow.model.dag import Dag, Version
+from dexaflow.model.run import (
+    Callback,
+    Execution,
+    Pool,
+    Region,
+    Run,
+    RunKey,
+    TaskInstance,
+    Trigger,
+)
+
+
+class Changes:
+    """The records that one transaction saves and deletes.
+
+    A record is read when the transaction is written, so one that changed five times is written
+    once. Deleting a record deletes what belongs to it: a run's tries, a try's XComs.
+    """
+
+    def __init__(self) -> None:
+        self._saved: dict[int, Struct] = {}
+        self.deleted: list[Struct] = []
+
+    def save(self, record: Struct) -> None:
+        self._saved[id(record)] = record
+
+    def delete(self, record: Struct) -> None:
+        self._saved.pop(id(record), None)
+        self.deleted.append(record)
+
+    @property
+    def saved(self) -> Collection[Struct]:
+        """In the order in which each was first saved."""
+        return self._saved.values()
+
+    def __bool__(self) -> bool:
+        return bool(self._saved or self.deleted)
+
+
+class StoredRun(Struct):
+    """A run with all that the engine needs in order to go on with it."""
+
+    run: Run
+    instances: list[TaskInstance] = field(default_factory=list)
+    """The current try of each."""
+    regions: list[Region] = field(default_factory=list)
+    triggers: list[Trigger] = field(default_factory=list)
+
+
+class Snapshot(Struct, kw_only=True):
+    """What an engine starts from."""
+
+    dags: list[Dag] = field(default_factory=list)
+    versions: list[Version] = field(default_factory=list)
+    """The current one of each Dag."""
+    runs: list[StoredRun] = field(default_factory=list)
+    """Those that are unfinished, or that have an execution or an unfinished callback."""
+    executions: list[Execution] = field(default_factory=list)
+    callbacks: list[Callback] = field(default_factory=list)
+    """The unfinished ones."""
+    pools: list[Pool] = field(default_factory=list)
+
+
+class History(Protocol):
+    """What has been committed, for the decisions that reach beyond the runs in memory.
+
+    It lacks the changes of the batch under way, so the engine looks in its own memory first.
+    """
+
+    def version(self, version_id: UUID) -> Version: ...
+
+    def last_version_number(self, dag_id: str) -> int:
+        """0 if it has none."""
+
+    def run(self, key: RunKey) -> Run | None: ...
+
+    def stored_run(self, key: RunKey) -> StoredRun | None: ...
+
+    def runs(
+        self,
+        dag_id: str,
+        *,
+        earliest: datetime | None = None,
+        latest: datetime | None = None,
+        limit: int | None = None,
+    ) -> Sequence[Run]:
+        """Those with a logical date within these bounds, inclusive, the latest first."""

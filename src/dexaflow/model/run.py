@@ -1,0 +1,203 @@
+"""The records of runs and of the work inside them. Only the engine changes them."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from msgspec import Struct, field
+
+from dexaflow.model.spec import DEFAULT_POOL, CallbackKind
+from dexaflow.model.states import RunState, RunType, TaskState, TriggeredBy
+
+
+class RunKey(NamedTuple):
+    dag_id: str
+    run_id: str
+
+
+class TaskKey(NamedTuple):
+    """A task instance's place in its run.
+
+    The SDK allows no loop inside a loop or a mapped group, so these two indexes find any region.
+    """
+
+    task_id: str
+    iteration: int = 0
+    """Counted from 1 inside a loop."""
+    map_index: int = -1
+
+
+class Run(Struct, kw_only=True):
+    id: UUID
+    dag_id: str
+    run_id: str
+    version_id: UUID
+    state: RunState = RunState.QUEUED
+    run_type: RunType = RunType.MANUAL
+    triggered_by: TriggeredBy
+    triggering_user_name: str | None = None
+    conf: dict[str, Any] = field(default_factory=dict)
+    note: str | None = None
+    clear_number: int = 0
+
+    logical_date: datetime | None = None
+    data_interval_start: datetime | None = None
+    data_interval_end: datetime | None = None
+    partition_key: str | None = None
+    partition_date: datetime | None = None
+    run_after: datetime
+
+    queued_at: datetime | None = None
+    start_date: datetime | None = None
+    end_date: datetime | None = None
+
+    @property
+    def key(self) -> RunKey:
+        return RunKey(self.dag_id, self.run_id)
+
+
+class Region(Struct, kw_only=True):
+    """One map expansion or one loop. Clearing inside a loop forks its region."""
+
+    id: UUID
+    dag_id: str
+    run_id: str
+    node_id: str
+    """The mapped task, or the loop's group."""
+    parent_id: UUID | None = None
+    parent_index: int | None = None
+    forked_from_id: UUID | None = None
+    resumes_from_index: int = 0
+
+
+class Branch(Struct, frozen=True, omit_defaults=True):
+    """What a branching or short-circuiting task chose, so that clearing keeps to it."""
+
+    followed: tuple[str, ...] | None = None
+    skipped: tuple[str, ...] | None = None
+
+
+class Resumption(Struct, frozen=True, omit_defaults=True):
+    """Where a task goes on after waiting for a trigger or for a person."""
+
+    method: str
+    kwargs: dict[str, Any] = field(default_factory=dict)
+
+
+class TaskInstance(Struct, kw_only=True):
+    """One try of a task instance. A retry or a clear makes a new record with a new id."""
+
+    id: UUID
+    dag_id: str
+    run_id: str
+    task_id: str
+    iteration: int = 0
+    map_index: int = -1
+    region_id: UUID | None = None
+    is_current: bool = True
+    """False once a later try has taken its place."""
+    version_id: UUID
+
+    state: TaskState = TaskState.NONE
+    state_reason: str | None = None
+    try_number: int = 0
+    max_tries: int = 0
+    due_at: datetime | None = None
+    """When its retry, its next poke or the time-out of its wait is due."""
+    reschedule_count: int = 0
+    first_poke_at: datetime | None = None
+    resumption: Resumption | None = None
+
+    map_length: int | None = None
+    branch: Branch | None = None
+
+    scheduled_at: datetime | None = None
+    queued_at: datetime | None = None
+    start_date: datetime | None = None
+    end_date: datetime | None = None
+    updated_at: datetime
+    hostname: str | None = None
+    unixname: str | None = None
+    pid: int | None = None
+
+    display_name: str
+    operator_class: str = ""
+    operator_name: str = ""
+    pool: str = DEFAULT_POOL
+    pool_slots: int = 1
+    queue: str = "default"
+    priority_weight: int = 1
+    rendered_map_index: str | None = None
+    note: str | None = None
+
+    @property
+    def run_key(self) -> RunKey:
+        return RunKey(self.dag_id, self.run_id)
+
+    @property
+    def key(self) -> TaskKey:
+        return TaskKey(self.task_id, self.iteration, self.map_index)
+
+    @property
+    def region_index(self) -> int:
+        return self.map_index if self.map_index >= 0 or not self.iteration else self.iteration
+
+    @property
+    def duration(self) -> float | None:
+        if self.start_date and self.end_date:
+            return (self.end_date - self.start_date).total_seconds()
+        return None
+
+
+class Trigger(Struct, kw_only=True):
+    """What a deferred try waits for."""
+
+    try_id: UUID
+    classpath: str
+    kwargs: dict[str, Any]
+    created_at: datetime
+
+
+class Callback(Struct, kw_only=True):
+    """User's code that is owed a call, and has no task process to make it. Its id names its log."""
+
+    id: UUID
+    dag_id: str
+    run_id: str
+    kind: CallbackKind
+    try_id: UUID | None = None
+    """The try whose callback it is; none for the Dag's."""
+    reason: str | None = None
+    state: RunState = RunState.QUEUED
+    created_at: datetime
+
+
+class ExecutionKind(StrEnum):
+    TASK = "task"
+    TRIGGER = "trigger"
+    CALLBACK = "callback"
+
+
+class Execution(Struct, kw_only=True):
+    """Work that is committed to one agent. It is deleted when the agent says that it has ended."""
+
+    id: UUID
+    agent_id: UUID
+    kind: ExecutionKind
+    subject_id: UUID
+    """The try, or the callback."""
+    dag_id: str
+    run_id: str
+    task_id: str | None = None
+    iteration: int = 0
+    map_index: int = -1
+    redispatches: int = 0
+
+
+class Pool(Struct, kw_only=True):
+    name: str
+    slots: int
+    """-1 for no limit."""
+    description: str | None = None
+    include_deferred: bool = False
