@@ -72,9 +72,9 @@ class Snapshot(Struct, kw_only=True):
 
 
 class History(Protocol):
-    """What has been committed, for the decisions that reach beyond the runs in memory.
+    """What the store has, for the decisions that reach beyond the runs in memory.
 
-    It lacks the changes of the batch under way, so the engine looks in its own memory first.
+    It has the changes that were taken from the engine, and lacks those that it still holds.
     """
 
     def version(self, version_id: UUID) -> Version: ...

@@ -1,0 +1,36 @@
+"""What every executor is given, and what it offers."""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import Protocol
+from uuid import UUID
+
+from dexaflow.model.protocol import FromAgent, Hello, ToAgent
+
+Sender = Callable[[Sequence[ToAgent]], None]
+"""Queues messages for one agent. It never blocks, and never raises."""
+
+
+class ControlPlane(Protocol):
+    """The scheduler, as executors see it. Call it only on its event loop."""
+
+    def connected(self, hello: Hello, send: Sender, hang_up: Callable[[], None]) -> None:
+        """`hang_up` closes the connection, so that the agent reconnects and repeats itself."""
+
+    def received(self, agent_id: UUID, messages: Sequence[FromAgent]) -> None: ...
+
+    def disconnected(self, agent_id: UUID) -> None: ...
+
+    def lost(self, agent_id: UUID, reason: str) -> None:
+        """The agent is dead, and nothing that it started is still running."""
+
+    def known_agents(self) -> Collection[UUID]:
+        """Those that have ever connected and have not been reported lost, across restarts."""
+
+
+class Executor(Protocol):
+    """Keeps agents alive and connected."""
+
+    async def start(self, plane: ControlPlane) -> None: ...
+
+    async def stop(self) -> None:
+        """End its agents and all that they started."""
