@@ -1,0 +1,62 @@
+"""A log is NDJSON, each line in the shape that Airflow's log API gives its UI."""
+
+from datetime import datetime
+
+from msgspec import Struct, json
+
+STDOUT = "task.stdout"
+STDERR = "task.stderr"
+OURS = "dexaflow"
+"""The logger of what Dexaflow itself has to tell about an execution, such as a signal."""
+
+_OPERATOR_LOGGERS = ("airflow.task", "task.")
+_SDK_LOGGERS = ("task", "airflow", "py.warnings")
+_FOLD_MARKERS = ("::group::", "::endgroup::")
+
+
+class Frame(Struct, frozen=True, omit_defaults=True):
+    filename: str = ""
+    lineno: int = 0
+    name: str = ""
+    line: str | None = None
+
+
+class ErrorDetail(Struct, frozen=True):
+    """One exception of a chain, the last one raised first."""
+
+    exc_type: str
+    exc_value: str
+    is_cause: bool = False
+    frames: tuple[Frame, ...] = ()
+
+
+class LogLine(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A stored line may have more keys: those that a structured logger was given."""
+
+    timestamp: datetime
+    level: str
+    """In lower case."""
+    event: str
+    logger: str | None = None
+    error_detail: tuple[ErrorDetail, ...] = ()
+
+    @property
+    def is_chatter(self) -> bool:
+        """Whether it is the SDK's routine talk, and not the task's own output or a problem."""
+        if self.event.startswith(_FOLD_MARKERS):
+            return True
+        logger = self.logger or "task"
+        if self.level not in ("debug", "info") or logger.startswith(_OPERATOR_LOGGERS):
+            return False
+        return logger in _SDK_LOGGERS or logger.startswith("airflow.")
+
+    def encode(self) -> bytes:
+        """With its newline."""
+        return json.encode(self) + b"\n"
+
+
+_decoder = json.Decoder(LogLine)
+
+
+def decode_lines(data: bytes) -> list[LogLine]:
+    return _decoder.decode_lines(data)
