@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from dexaflow.model.assets import AssetCondition, AssetLink
+from dexaflow.model.assets import AssetCondition, AssetKey, AssetLink
 
 Zone = str | int
 """An IANA name, or a fixed offset in seconds east of UTC."""
@@ -25,6 +25,8 @@ class RunInfo(Struct, frozen=True):
     data_interval: DataInterval | None
     partition_key: str | None = None
     partition_date: datetime | None = None
+    run_id: str | None = None
+    """Set when a user's own timetable has named it."""
 
     @property
     def logical_date(self) -> datetime | None:
@@ -205,6 +207,19 @@ class PartitionMapperSpec(Struct, frozen=True):
     is_rollup: bool
     data: dict[str, Any]
     """What it serialises to, so that a change of mapper is noticed."""
+
+
+class Requirement(Struct, frozen=True, kw_only=True):
+    """What one partition of a Dag needs from one asset, as its partition mapper says."""
+
+    asset: AssetKey
+    keys: frozenset[str] | None = None
+    """The window of a rollup. Otherwise any key that maps to the partition will do."""
+    count: int = 1
+    date: datetime | None = None
+    """The moment that the mapper reads from the partition's key."""
+    failed: bool = False
+    """The mapper raised an error, so nothing meets this."""
 
 
 class PartitionedAssetTimetable(_AssetTimetable, frozen=True):
