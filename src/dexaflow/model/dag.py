@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from dexaflow.model.spec import DagSpec
 from dexaflow.model.states import SchedulingState
+from dexaflow.model.timetable import RunInfo
 
 
 class Origin(Struct, frozen=True, kw_only=True):
@@ -55,6 +56,8 @@ class Dag(Struct, kw_only=True):
     next_interval_start: datetime | None = None
     next_interval_end: datetime | None = None
     next_run_after: datetime | None = None
+    last_scheduled: RunInfo | None = None
+    """How far its schedule has got. It outlasts that run, so that no date is run twice."""
 
     @property
     def is_paused(self) -> bool:

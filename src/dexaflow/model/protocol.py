@@ -12,6 +12,7 @@ from uuid import UUID
 from msgspec import Raw, Struct
 
 from dexaflow.model.codebase import Codebase
+from dexaflow.model.questions import Question
 from dexaflow.model.sdk.reads import ReadRequest
 from dexaflow.model.sdk.refusal import ErrorResponse
 from dexaflow.model.sdk.startup import DagRunResult, StartupDetails
@@ -63,7 +64,7 @@ class ParseFile(_Message, frozen=True):
     file: str
 
 
-Job = ParseFile
+Job = ParseFile | Question
 
 
 # From the scheduler.

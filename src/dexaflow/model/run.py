@@ -40,6 +40,7 @@ class Run(Struct, kw_only=True):
     conf: dict[str, Any] = field(default_factory=dict)
     note: str | None = None
     clear_number: int = 0
+    backfill_id: int | None = None
 
     logical_date: datetime | None = None
     data_interval_start: datetime | None = None

@@ -5,6 +5,8 @@ from uuid import UUID
 
 from msgspec import Struct
 
+from dexaflow.model.sdk.assets import AssetRead
+
 
 class _Read(Struct, frozen=True, tag=True, kw_only=True):
     pass
@@ -147,4 +149,5 @@ ReadRequest = (
     | GetTaskBreadcrumbs
     | GetTaskRescheduleStartDate
     | GetHITLDetailResponse
+    | AssetRead
 )

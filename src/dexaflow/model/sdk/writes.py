@@ -6,6 +6,7 @@ from uuid import UUID
 
 from msgspec import Raw, Struct
 
+from dexaflow.model.sdk.assets import AssetWrite
 from dexaflow.model.states import TaskState
 
 
@@ -122,6 +123,7 @@ WriteRequest = (
     | UpdateDagRunNote
     | CreateHITLDetailPayload
     | UpdateHITLDetail
+    | AssetWrite
 )
 
 
