@@ -1,0 +1,31 @@
+"""Encryption of secrets at rest."""
+
+import hmac
+from base64 import urlsafe_b64encode
+from collections.abc import Sequence
+
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
+
+from dexaflow.model.errors import UserError
+
+
+class Cipher:
+    """Seals with the first secret key, and opens with any, so that keys can be rotated."""
+
+    def __init__(self, secret_keys: Sequence[str]) -> None:
+        self._fernet = MultiFernet(
+            Fernet(urlsafe_b64encode(hmac.digest(key.encode(), b"encryption", "sha256")))
+            for key in secret_keys
+        )
+
+    def seal(self, plain: bytes) -> str:
+        return self._fernet.encrypt(plain).decode()
+
+    def open(self, sealed: str) -> bytes:
+        try:
+            return self._fernet.decrypt(sealed)
+        except InvalidToken:
+            raise UserError(
+                "A stored secret was encrypted with another key. "
+                "Set DEXAFLOW_SECRET_KEY to the key that this store was written with."
+            ) from None

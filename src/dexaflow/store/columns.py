@@ -1,0 +1,69 @@
+"""How Python values lie in columns, the same way on both databases."""
+
+from datetime import UTC, datetime
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import msgspec
+from sqlalchemy import DateTime, Dialect, Text, TypeDecorator
+
+from dexaflow.store.cipher import Cipher
+
+# A column type is told only its dialect, of which each store's engine has its own instance.
+CIPHERS: WeakKeyDictionary[Dialect, Cipher] = WeakKeyDictionary()
+
+
+class Moment(TypeDecorator[datetime]):
+    """An aware time, always read back in UTC."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        if value is None:
+            return None
+        return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+
+
+class Words(TypeDecorator[str]):
+    """Text from users. PostgreSQL cannot hold NUL, and one would fail a whole batch."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and value.replace("\0", "\N{REPLACEMENT CHARACTER}")
+
+
+class Json(TypeDecorator[Any]):
+    """A typed value as JSON text, which keeps the order of keys."""
+
+    impl = Text
+    cache_ok = True
+
+    def __init__(self, shape: Any = Any) -> None:
+        super().__init__()
+        self.shape = shape
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
+        return None if value is None else msgspec.json.encode(value).decode()
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        return None if value is None else msgspec.json.decode(value, type=self.shape)
+
+
+class Sealed(Json):
+    """A typed value, encrypted."""
+
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
+        return None if value is None else CIPHERS[dialect].seal(msgspec.json.encode(value))
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        if value is None:
+            return None
+        return msgspec.json.decode(CIPHERS[dialect].open(value), type=self.shape)

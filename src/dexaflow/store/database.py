@@ -1,0 +1,83 @@
+"""Opening a database, and transactions on it."""
+
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+import sqlalchemy as sa
+
+from dexaflow.store import schema
+from dexaflow.store.cipher import Cipher
+from dexaflow.store.columns import CIPHERS
+from dexaflow.store.errors import StoreError
+from dexaflow.store.transaction import Transaction
+
+_LOCK_WAIT_SECONDS = 10
+
+
+class Store:
+    """One database. Any thread may open transactions on it."""
+
+    def __init__(self, url: str | sa.URL, secret_keys: Sequence[str]) -> None:
+        url = sa.make_url(url)
+        self.name = url.database if url.get_backend_name() == "sqlite" else str(url)
+        if url.drivername in ("postgres", "postgresql"):
+            url = url.set(drivername="postgresql+psycopg")
+        # Transactions say BEGIN themselves, so that a read costs one round trip.
+        self._engine = sa.create_engine(url, isolation_level="AUTOCOMMIT", hide_parameters=True)
+        if self._engine.name == "sqlite":
+            sa.event.listen(self._engine, "connect", _configure_sqlite)
+        CIPHERS[self._engine.dialect] = Cipher(secret_keys)
+
+    @classmethod
+    def at(cls, file: Path, secret_keys: Sequence[str]) -> Self:
+        """The SQLite store in this file, which is made or brought up to date first."""
+        file.parent.mkdir(parents=True, exist_ok=True)
+        store = cls(sa.URL.create("sqlite", database=str(file)), secret_keys)
+        store.migrate()
+        return store
+
+    def migrate(self) -> None:
+        with self._connect() as connection:
+            schema.migrate(connection)
+
+    @contextmanager
+    def transaction(
+        self, guard: Callable[[Transaction], None] | None = None
+    ) -> Iterator[Transaction]:
+        """Commits at the end. `guard` runs before the first write, and raises to forbid it."""
+        with self._connect() as connection:
+            transaction = Transaction(connection, guard)
+            yield transaction
+            if transaction.has_begun:
+                connection.commit()
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def _connect(self) -> Iterator[sa.Connection]:
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except sa.exc.DBAPIError as error:
+            if isinstance(error, _FAULTS_OF_OURS):
+                raise
+            raise StoreError(f"The database {self.name} failed: {error.orig}") from error
+
+
+_FAULTS_OF_OURS = (sa.exc.IntegrityError, sa.exc.ProgrammingError, sa.exc.DataError)
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    connection.executescript(
+        f"""
+        PRAGMA busy_timeout = {_LOCK_WAIT_SECONDS * 1000};
+        PRAGMA journal_mode = WAL;
+        PRAGMA synchronous = FULL;
+        PRAGMA foreign_keys = ON;
+        PRAGMA journal_size_limit = {64 << 20};
+        """
+    )

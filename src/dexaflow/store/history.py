@@ -1,0 +1,88 @@
+"""What the engine reads: its starting point, and the runs that have left its memory."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from uuid import UUID
+
+import sqlalchemy as sa
+
+from dexaflow.model.changes import Snapshot, StoredRun
+from dexaflow.model.dag import Dag, Version
+from dexaflow.model.run import Callback, Execution, Pool, Region, Run, RunKey, TaskInstance, Trigger
+from dexaflow.model.states import RunState
+from dexaflow.store.tables.dags import dag, version
+from dexaflow.store.tables.runs import callback, region, run, task_instance, trigger
+from dexaflow.store.transaction import Transaction
+
+_UNFINISHED = [RunState.QUEUED, RunState.RUNNING]
+
+
+class StoredHistory:
+    """A `History` that reads through whichever transaction the scheduler has open."""
+
+    transaction: Transaction
+
+    def snapshot(self) -> Snapshot:
+        tx = self.transaction
+        executions = tx.all(Execution)
+        callbacks = tx.all(Callback, callback.select().where(callback.c.state.in_(_UNFINISHED)))
+        unfinished = sa.select(run.c.dag_id, run.c.run_id).where(run.c.state.in_(_UNFINISHED))
+        keys = {RunKey._make(row) for row in tx.read(unfinished)}
+        keys.update(RunKey(execution.dag_id, execution.run_id) for execution in executions)
+        keys.update(RunKey(owed.dag_id, owed.run_id) for owed in callbacks)
+        runs = [stored for key in keys if (stored := self.stored_run(key))]
+        return Snapshot(
+            dags=tx.all(Dag),
+            versions=tx.all(Version, version.select().join(dag, dag.c.version_id == version.c.id)),
+            runs=sorted(runs, key=lambda stored: stored.run.id),
+            executions=executions,
+            callbacks=callbacks,
+            pools=tx.all(Pool),
+        )
+
+    def version(self, version_id: UUID) -> Version:
+        found = self.transaction.get(Version, version_id)
+        assert found, "a version outlives the runs that refer to it"
+        return found
+
+    def last_version_number(self, dag_id: str) -> int:
+        last = sa.select(sa.func.max(version.c.number)).where(version.c.dag_id == dag_id)
+        return self.transaction.read(last).scalar() or 0
+
+    def run(self, key: RunKey) -> Run | None:
+        return self.transaction.get(Run, *key)
+
+    def stored_run(self, key: RunKey) -> StoredRun | None:
+        if not (found := self.run(key)):
+            return None
+        tx = self.transaction
+        current = sa.and_(of_run(task_instance, key), task_instance.c.is_current)
+        return StoredRun(
+            found,
+            instances=tx.all(
+                TaskInstance, task_instance.select().where(current).order_by(task_instance.c.id)
+            ),
+            regions=tx.all(
+                Region, region.select().where(of_run(region, key)).order_by(region.c.id)
+            ),
+            triggers=tx.all(Trigger, trigger.select().join(task_instance).where(current)),
+        )
+
+    def runs(
+        self,
+        dag_id: str,
+        *,
+        earliest: datetime | None = None,
+        latest: datetime | None = None,
+        limit: int | None = None,
+    ) -> Sequence[Run]:
+        query = run.select().where(run.c.dag_id == dag_id, run.c.logical_date.is_not(None))
+        if earliest:
+            query = query.where(run.c.logical_date >= earliest)
+        if latest:
+            query = query.where(run.c.logical_date <= latest)
+        return self.transaction.all(Run, query.order_by(run.c.logical_date.desc()).limit(limit))
+
+
+def of_run(table: sa.Table, key: RunKey) -> sa.ColumnElement[bool]:
+    return sa.and_(table.c.dag_id == key.dag_id, table.c.run_id == key.run_id)
