@@ -8,7 +8,9 @@ import typer
 from dexaflow.model.errors import UserError
 
 # Each name is a module of this package, whose `app` holds the command or group of that name.
-COMMANDS: dict[str, str] = {}
+COMMANDS = {
+    "run": "Run a Dag once, with no server.",
+}
 
 
 def main() -> None:

@@ -183,3 +183,24 @@ class DagSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     edge_labels: tuple[EdgeLabel, ...] = ()
     render_template_as_native_obj: bool = False
     template_searchpath: tuple[str, ...] | None = None
+
+    def groups_around(self, group_id: str | None) -> list[GroupSpec]:
+        """A group and those that hold it, the innermost first."""
+        chain = []
+        for group in reversed(self.groups):
+            if group.group_id == group_id:
+                chain.append(group)
+                group_id = group.parent_id
+        return chain
+
+    def loop_of(self, task_id: str) -> GroupSpec | None:
+        group_id = next((task.group_id for task in self.tasks if task.task_id == task_id), None)
+        return next((group for group in self.groups_around(group_id) if group.loop), None)
+
+    def tasks_in(self, group_id: str) -> list[str]:
+        """With those of the groups inside it."""
+        inside = {group_id}
+        for group in self.groups:
+            if group.parent_id in inside:
+                inside.add(group.group_id)
+        return [task.task_id for task in self.tasks if task.group_id in inside]

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 import sqlalchemy as sa
+from sqlalchemy.engine import ExceptionContext
 
 from dexaflow.store import schema
 from dexaflow.store.cipher import Cipher
@@ -27,6 +28,7 @@ class Store:
             url = url.set(drivername="postgresql+psycopg")
         # Transactions say BEGIN themselves, so that a read costs one round trip.
         self._engine = sa.create_engine(url, isolation_level="AUTOCOMMIT", hide_parameters=True)
+        sa.event.listen(self._engine, "handle_error", self._name_outage, retval=True)
         if self._engine.name == "sqlite":
             sa.event.listen(self._engine, "connect", _configure_sqlite)
         CIPHERS[self._engine.dialect] = Cipher(secret_keys)
@@ -40,7 +42,7 @@ class Store:
         return store
 
     def migrate(self) -> None:
-        with self._connect() as connection:
+        with self._engine.connect() as connection:
             schema.migrate(connection)
 
     @contextmanager
@@ -48,7 +50,7 @@ class Store:
         self, guard: Callable[[Transaction], None] | None = None
     ) -> Iterator[Transaction]:
         """Commits at the end. `guard` runs before the first write, and raises to forbid it."""
-        with self._connect() as connection:
+        with self._engine.connect() as connection:
             transaction = Transaction(connection, guard)
             yield transaction
             if transaction.has_begun:
@@ -57,15 +59,12 @@ class Store:
     def close(self) -> None:
         self._engine.dispose()
 
-    @contextmanager
-    def _connect(self) -> Iterator[sa.Connection]:
-        try:
-            with self._engine.connect() as connection:
-                yield connection
-        except sa.exc.DBAPIError as error:
-            if isinstance(error, _FAULTS_OF_OURS):
-                raise
-            raise StoreError(f"The database {self.name} failed: {error.orig}") from error
+    def _name_outage(self, context: ExceptionContext) -> StoreError | None:
+        if isinstance(context.sqlalchemy_exception, sa.exc.DBAPIError) and not isinstance(
+            context.sqlalchemy_exception, _FAULTS_OF_OURS
+        ):
+            return StoreError(f"The database {self.name} failed: {context.original_exception}")
+        return None
 
 
 _FAULTS_OF_OURS = (sa.exc.IntegrityError, sa.exc.ProgrammingError, sa.exc.DataError)

@@ -1,0 +1,92 @@
+"""The agents that are connected now: what they serve, and what is on its way to them."""
+
+from asyncio import Future
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from uuid import UUID
+
+from msgspec import Raw
+
+from dexaflow.executors.plane import Sender
+from dexaflow.model.codebase import Codebase
+from dexaflow.model.errors import UserError
+from dexaflow.model.protocol import Call, Returned, Serve, ToAgent, Withdraw
+
+
+@dataclass
+class Link:
+    send: Sender
+    hang_up: Callable[[], None]
+    outbox: list[ToAgent] = field(default_factory=list)
+
+
+@dataclass
+class _OpenCall:
+    call: Call
+    result: Future[Raw]
+    agent_id: UUID | None = None
+
+
+class Agents:
+    """Messages wait in outboxes until `flush`, which follows a commit."""
+
+    def __init__(self) -> None:
+        self.links: dict[UUID, Link] = {}
+        self.codebases: dict[str, Codebase] = {}
+        self._calls: dict[UUID, _OpenCall] = {}
+
+    def attach(self, agent_id: UUID, link: Link) -> None:
+        self.detach(agent_id)
+        self.links[agent_id] = link
+        link.outbox.extend(Serve(codebase) for codebase in self.codebases.values())
+
+    def detach(self, agent_id: UUID) -> None:
+        self.links.pop(agent_id, None)
+        for open_call in self._calls.values():
+            if open_call.agent_id == agent_id:
+                open_call.agent_id = None
+
+    def hang_up(self) -> None:
+        """Make every agent connect again, and repeat whatever has not been answered."""
+        for agent_id, link in list(self.links.items()):
+            self.detach(agent_id)
+            link.hang_up()
+
+    def serve(self, codebase: Codebase) -> None:
+        self.codebases[codebase.key] = codebase
+        self._tell_all(Serve(codebase))
+
+    def withdraw(self, key: str) -> None:
+        self.codebases.pop(key, None)
+        self._tell_all(Withdraw(key))
+
+    def tell(self, agent_id: UUID, message: ToAgent) -> None:
+        if link := self.links.get(agent_id):
+            link.outbox.append(message)
+
+    def call(self, call: Call, result: Future[Raw]) -> None:
+        self._calls[call.id] = _OpenCall(call, result)
+        result.add_done_callback(lambda _: self._calls.pop(call.id))
+
+    def returned(self, returned: Returned) -> None:
+        open_call = self._calls.get(returned.call_id)
+        if not open_call or open_call.result.done():
+            return
+        if returned.error is None:
+            open_call.result.set_result(returned.value)
+        else:
+            open_call.result.set_exception(UserError(returned.error))
+
+    def flush(self) -> None:
+        for open_call in self._calls.values():
+            if open_call.agent_id is None and self.links:
+                open_call.agent_id = next(iter(self.links))
+                self.tell(open_call.agent_id, open_call.call)
+        for link in self.links.values():
+            if link.outbox:
+                messages, link.outbox = link.outbox, []
+                link.send(messages)
+
+    def _tell_all(self, message: ToAgent) -> None:
+        for link in self.links.values():
+            link.outbox.append(message)

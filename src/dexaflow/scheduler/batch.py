@@ -1,0 +1,81 @@
+"""The work of one transaction."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import TypeVar
+
+from msgspec import Struct
+
+from dexaflow.model.changes import Changes
+from dexaflow.model.events import Event
+from dexaflow.model.instructions import Instruction
+from dexaflow.scheduler.state import State
+from dexaflow.store import Store, Transaction
+
+T = TypeVar("T")
+
+
+class Batch:
+    """Gathers the changes of the events that arrived together, and what must follow the commit."""
+
+    def __init__(
+        self, state: State, transaction: Transaction, secrets: Store | None, now: datetime
+    ) -> None:
+        self.state = state
+        self.engine = state.engine
+        self.now = now
+        self.changes: list[Changes] = []
+        self.instructions: list[Instruction] = []
+        self._transaction = state.history.transaction = transaction
+        self._secrets = secrets
+        self._unwritten = Changes()
+
+    def tell(self, event: Event[None]) -> None:
+        self.engine.handle(event, self.now)
+
+    def command(self, command: Event[T]) -> T:
+        # A command may read, and delete, runs that only the store has.
+        self._write()
+        answer = self.engine.handle(command, self.now)
+        self._write()
+        return answer
+
+    def save(self, record: Struct) -> None:
+        """Keep a record that is not the engine's."""
+        self._unwritten.save(record)
+
+    @property
+    def transaction(self) -> Transaction:
+        """The store, with all that has happened so far."""
+        self._write()
+        return self._transaction
+
+    @contextmanager
+    def secrets(self) -> Iterator[Transaction]:
+        """Where the Variables and Connections are."""
+        if self._secrets is None:
+            yield self._transaction
+        else:
+            with self._secrets.transaction() as transaction:
+                yield transaction
+
+    def change_secrets(self, changes: Changes) -> None:
+        with self.secrets() as secrets:
+            secrets.apply(changes)
+        self.changes.append(changes)
+
+    def finish(self) -> None:
+        self.engine.advance(self.now)
+        self._write()
+
+    def _write(self) -> None:
+        step = self.engine.take()
+        self.instructions += step.instructions
+        own, self._unwritten = self._unwritten, Changes()
+        # Ours first: they belong to tries that the engine's changes may delete.
+        for changes in (own, step.changes):
+            if changes:
+                self._transaction.apply(changes)
+                self.state.sequences.forget_changed(changes)
+                self.changes.append(changes)

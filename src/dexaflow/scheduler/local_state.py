@@ -1,0 +1,81 @@
+"""What is kept under DEXAFLOW_HOME: a workspace's store, and the records of single runs."""
+
+import fcntl
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+
+from dexaflow.model.errors import UserError
+from dexaflow.store import Store
+from dexaflow.workspace import dexaflow_home, state_folder
+
+STORE_FILE = "store.db"
+LOGS_FOLDER = "logs"
+_KEPT_RECORDS = 100
+_SHORTEST_KEY = 32
+
+
+class WorkspaceState:
+    def __init__(self, workspace_root: Path) -> None:
+        self.folder = state_folder(workspace_root)
+
+    @cached_property
+    def secret_keys(self) -> list[str]:
+        """The key in use comes first. The workspace's own still opens what it once sealed."""
+        given = given_secret_key()
+        return [given, self._own_key()] if given else [self._own_key()]
+
+    def open_store(self) -> Store:
+        return Store.at(self.folder / STORE_FILE, self.secret_keys)
+
+    def _own_key(self) -> str:
+        file = self.folder / "secret.key"
+        if not file.exists():
+            with tempfile.NamedTemporaryFile("w", dir=self.folder) as draft:
+                draft.write(secrets.token_urlsafe(_SHORTEST_KEY))
+                draft.flush()
+                os.fsync(draft.fileno())
+                # Of two commands that start together, both must end up with the same key.
+                with suppress(FileExistsError):
+                    file.hardlink_to(draft.name)
+        return file.read_text()
+
+
+def given_secret_key() -> str | None:
+    key = os.environ.get("DEXAFLOW_SECRET_KEY")
+    if key and len(key) < _SHORTEST_KEY:
+        raise UserError(
+            f"DEXAFLOW_SECRET_KEY has {len(key)} characters, and needs {_SHORTEST_KEY} or more. "
+            "`openssl rand -base64 32` makes a good one."
+        )
+    return key or None
+
+
+@contextmanager
+def new_run_record() -> Iterator[Path]:
+    """A folder for one `dexaflow run`. The oldest records that are not in use make way for it."""
+    records = dexaflow_home() / "runs"
+    records.mkdir(exist_ok=True)
+    started = f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-"
+    folder = Path(tempfile.mkdtemp(prefix=started, dir=records))
+    with _locked(folder):
+        for old in sorted(records.iterdir())[:-_KEPT_RECORDS]:
+            with suppress(OSError), _locked(old):
+                shutil.rmtree(old)
+        yield folder
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,263 @@
+"""The scheduler."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from concurrent.futures import Future
+from contextlib import asynccontextmanager
+from copy import deepcopy
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Any, TypeVar
+from uuid import UUID
+
+from msgspec import Raw, msgpack
+
+from dexaflow.executors.plane import Executor, Sender
+from dexaflow.model.codebase import Codebase
+from dexaflow.model.errors import UserError
+from dexaflow.model.events import AgentLeft, AgentServes, Event
+from dexaflow.model.ids import Ids
+from dexaflow.model.instructions import Instruction, Send, WriteLog
+from dexaflow.model.logs import OURS, LogLine
+from dexaflow.model.protocol import (
+    Call,
+    FromAgent,
+    Hello,
+    Job,
+    LogAck,
+    LogChunk,
+    Read,
+    Returned,
+    Welcome,
+    Write,
+)
+from dexaflow.model.settings import Settings
+from dexaflow.scheduler import inbound
+from dexaflow.scheduler.agents import Agents, Link
+from dexaflow.scheduler.alarm import Alarm
+from dexaflow.scheduler.batch import Batch
+from dexaflow.scheduler.observer import Observer
+from dexaflow.scheduler.state import State
+from dexaflow.store import Logs, Store, StoreError, Transaction
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+_RETRY_AFTER = timedelta(seconds=0.5)
+
+
+@dataclass(slots=True)
+class _Input:
+    apply: Callable[[Batch], Any]
+    future: Future[Any] | None = None
+    """Of someone who waits for the commit."""
+    must_repeat: bool = False
+    """Nobody would send it again if its batch failed."""
+
+
+class Scheduler:
+    """`submit` and `edit` are for any thread. All else belongs to the loop that it runs on."""
+
+    def __init__(
+        self,
+        store: Store,
+        logs: Logs,
+        settings: Settings,
+        *,
+        secrets: Store | None = None,
+        clock: Callable[[], datetime] = partial(datetime.now, UTC),
+        ids: Ids | None = None,
+        guard: Callable[[Transaction], None] | None = None,
+    ) -> None:
+        """`secrets` holds the Variables and Connections, if `store` does not."""
+        self.observers: list[Observer] = []
+        self._store = store
+        self._logs = logs
+        self._settings = settings
+        self._secrets = secrets
+        self._clock = clock
+        self._ids = ids or Ids()
+        self._guard = guard
+        self._state: State | None = None
+        self._agents = Agents()
+        self._faults = inbound.Faults()
+        self._inbox: list[_Input] = []
+        self._alarm = Alarm(self.step, clock)
+
+    @asynccontextmanager
+    async def running(self, executor: Executor) -> AsyncIterator[None]:
+        with self._store.transaction() as transaction:
+            self._load(transaction)
+        self._alarm.start()
+        try:
+            await executor.start(self)
+            yield
+        finally:
+            await executor.stop()
+            self._alarm.stop()
+            self.step()
+
+    # Commands
+
+    def submit(self, command: Event[T]) -> Future[T]:
+        """Its answer, once its changes are on disk."""
+        # A copy, since the engine goes on changing its records while the sender reads them.
+        return self._enqueue(lambda batch: deepcopy(batch.command(command)))
+
+    def edit(self, change: Callable[[Batch], T]) -> Future[T]:
+        """Do several things in one commit. A `UserError` does not undo those that came before."""
+
+        def apply(batch: Batch) -> T:
+            batch.state.sequences.forget_all()
+            return change(batch)
+
+        return self._enqueue(apply)
+
+    def serve(self, codebase: Codebase) -> None:
+        """Let a project's work be dispatched."""
+        self._agents.serve(codebase)
+        self._post(self._announce_codebases)
+
+    def withdraw(self, codebase: str) -> None:
+        self._agents.withdraw(codebase)
+        self._post(self._announce_codebases)
+
+    async def call(self, codebase: str, job: Job, returns: type[T]) -> T:
+        """Ask users' code, on whichever agent serves it."""
+        result: asyncio.Future[Raw] = asyncio.get_running_loop().create_future()
+        self._agents.call(Call(self._ids.new(self._clock()), codebase, job), result)
+        self._alarm.ring_soon()
+        return msgpack.decode(await result, type=returns)
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether no run is unfinished and no process is left."""
+        return self._state is not None and self._state.engine.is_idle
+
+    # The control plane, as executors see it
+
+    def connected(self, hello: Hello, send: Sender, hang_up: Callable[[], None]) -> None:
+        self._agents.attach(hello.agent_id, Link(send, hang_up, [Welcome(self._settings)]))
+        self._post(lambda batch: inbound.join(batch, hello))
+        self._post(self._announce_codebases)
+
+    def received(self, agent_id: UUID, messages: Sequence[FromAgent]) -> None:
+        if not (link := self._agents.links.get(agent_id)):
+            return
+        requests: list[Read | Write] = []
+        for message in messages:
+            match message:
+                case Read() | Write():
+                    requests.append(message)
+                case LogChunk(execution_id=execution_id, offset=offset, data=data):
+                    self._write_log(message)
+                    link.outbox.append(LogAck(execution_id, offset + len(data)))
+                case Returned():
+                    self._agents.returned(message)
+        self._post(
+            lambda batch: link.outbox.extend(
+                inbound.handle(batch, agent_id, requests, self._faults)
+            )
+        )
+
+    def disconnected(self, agent_id: UUID) -> None:
+        self._agents.detach(agent_id)
+        self._post(lambda batch: batch.tell(AgentLeft(agent_id)))
+
+    def lost(self, agent_id: UUID, reason: str) -> None:
+        self._agents.detach(agent_id)
+        self._post(lambda batch: inbound.lose(batch, agent_id, reason), must_repeat=True)
+
+    def known_agents(self) -> Collection[UUID]:
+        return list(self._state.agents) if self._state else []
+
+    # One turn
+
+    def step(self) -> None:
+        """Handle all that has arrived, in one transaction."""
+        # Other threads may be appending.
+        inputs = self._inbox[:]
+        del self._inbox[: len(inputs)]
+        try:
+            with self._store.transaction(self._guard) as transaction:
+                state = self._state or self._load(transaction)
+                batch = Batch(state, transaction, self._secrets, self._clock())
+                settle = [_apply(item, batch) for item in inputs]
+                batch.finish()
+        except Exception as error:
+            self._start_over(inputs, error)
+            return
+        for instruction in batch.instructions:
+            self._carry_out(instruction)
+        self._agents.flush()
+        self._alarm.ring_at(state.engine.next_deadline)
+        for resolve in filter(None, settle):
+            resolve()
+        if batch.changes:
+            for observer in self.observers:
+                observer.committed(batch.changes)
+
+    def _load(self, transaction: Transaction) -> State:
+        self._state = State(transaction, self._settings, self._ids)
+        return self._state
+
+    def _start_over(self, inputs: list[_Input], error: Exception) -> None:
+        """The commit may or may not have held, and only the store knows which."""
+        log.error("A batch failed: %s", error, exc_info=not isinstance(error, StoreError))
+        self._state = None
+        self._agents.hang_up()
+        self._inbox[:0] = [item for item in inputs if item.must_repeat]
+        for item in inputs:
+            if item.future:
+                item.future.set_exception(error)
+        self._alarm.ring_at(self._clock() + _RETRY_AFTER)
+        for observer in self.observers:
+            observer.failed(error)
+
+    def _carry_out(self, instruction: Instruction) -> None:
+        match instruction:
+            case Send(agent_id, message):
+                self._agents.tell(agent_id, message)
+            case WriteLog(log_id, message, level):
+                now = self._clock()
+                line = LogLine(timestamp=now, level=level, event=message, logger=OURS)
+                self._write_log(LogChunk(log_id, self._ids.new(now), 0, line.encode()))
+
+    def _write_log(self, chunk: LogChunk) -> None:
+        try:
+            self._logs.write(chunk)
+        except OSError as error:
+            log.error("Part of the log %s is lost: %s", chunk.log_id, error)
+        for observer in self.observers:
+            observer.logged(chunk)
+
+    def _announce_codebases(self, batch: Batch) -> None:
+        for agent_id in self._agents.links.keys() & batch.state.agents.keys():
+            batch.tell(AgentServes(agent_id, frozenset(self._agents.codebases)))
+
+    def _post(self, apply: Callable[[Batch], None], *, must_repeat: bool = False) -> None:
+        self._inbox.append(_Input(apply, must_repeat=must_repeat))
+        self._alarm.ring_soon()
+
+    def _enqueue(self, apply: Callable[[Batch], T]) -> Future[T]:
+        future: Future[T] = Future()
+        # A command that has been handed over cannot be taken back.
+        future.set_running_or_notify_cancel()
+        self._inbox.append(_Input(apply, future))
+        self._alarm.ring_from_any_thread()
+        return future
+
+
+def _apply(item: _Input, batch: Batch) -> Callable[[], None] | None:
+    """Returns what will give its sender the answer."""
+    if item.future is None:
+        item.apply(batch)
+        return None
+    try:
+        return partial(item.future.set_result, item.apply(batch))
+    except StoreError:
+        raise
+    except UserError as refusal:
+        return partial(item.future.set_exception, refusal)
