@@ -27,7 +27,7 @@ class Alarm:
         self._cancel()
 
     def ring_soon(self) -> None:
-        """After the loop has read its sockets once more, so that what arrives together is one batch."""
+        """On the loop's next turn, so that what arrives together is one batch."""
         if self._loop and not self._soon:
             self._soon = self._loop.call_soon(self._go_off)
 

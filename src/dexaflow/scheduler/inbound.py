@@ -18,7 +18,7 @@ _STATUS_CODES: dict[type[UserError], int] = {NotFoundError: 404, ConflictError: 
 
 
 class Faults:
-    """The requests on which our own code broke. Their repeat is refused, so that all else goes on."""
+    """The requests on which our own code broke. A repeat is refused, so that the rest goes on."""
 
     def __init__(self) -> None:
         self._errors: dict[tuple[UUID, type, int], str] = {}

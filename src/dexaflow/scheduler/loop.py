@@ -67,7 +67,7 @@ class Scheduler:
         settings: Settings,
         *,
         secrets: Store | None = None,
-        clock: Callable[[], datetime] = partial(datetime.now, UTC),
+        clock: Callable[[], datetime] = lambda: datetime.now(UTC),
         ids: Ids | None = None,
         guard: Callable[[Transaction], None] | None = None,
     ) -> None:

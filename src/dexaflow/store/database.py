@@ -1,5 +1,6 @@
 """Opening a database, and transactions on it."""
 
+import fcntl
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -38,12 +39,20 @@ class Store:
         """The SQLite store in this file, which is made or brought up to date first."""
         file.parent.mkdir(parents=True, exist_ok=True)
         store = cls(sa.URL.create("sqlite", database=str(file)), secret_keys)
-        store.migrate()
+        # SQLite does not wait for another process that is turning a new file to WAL mode.
+        with file.with_suffix(".opening").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            store.migrate()
         return store
 
     def migrate(self) -> None:
         with self._engine.connect() as connection:
             schema.migrate(connection)
+
+    def check_schema(self) -> None:
+        """Refuse a database that is not of this version."""
+        with self._engine.connect() as connection:
+            schema.check(connection)
 
     @contextmanager
     def transaction(

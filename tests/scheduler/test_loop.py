@@ -1,0 +1,140 @@
+"""What holds when commits fail, schedulers restart and agents repeat themselves."""
+
+import pytest
+
+from dexaflow.model.commands import DeleteRun, TriggerRun
+from dexaflow.model.errors import ConflictError
+from dexaflow.model.protocol import LogChunk
+from dexaflow.model.run import RunKey
+from dexaflow.model.sdk.reads import GetVariable
+from dexaflow.model.sdk.writes import PutVariable, TriggerDagRun
+from dexaflow.model.spec import TaskSpec
+from dexaflow.model.states import RunState, TriggeredBy
+from dexaflow.store import StoreError
+
+CHAIN = (TaskSpec(task_id="a"), TaskSpec(task_id="b", upstream=("a",)))
+FAULTS = ["fails", "holds but reports failure"]
+
+
+def started(rig):
+    return [start.work.startup.ti.task_id for start in rig.agent.starts()]
+
+
+def test_a_chain_runs_in_order_to_its_end(rig):
+    rig.register(*CHAIN)
+    rig.trigger()
+    assert started(rig) == ["a"]
+
+    rig.agent.task("a").succeed()
+    rig.agent.task("b").succeed()
+
+    assert rig.run().state is RunState.SUCCESS
+    assert rig.scheduler.is_idle
+
+
+def test_nothing_is_acknowledged_or_dispatched_when_the_commit_fails(rig):
+    rig.register(*CHAIN)
+    rig.unreliable.next_commit = "fails"
+
+    with pytest.raises(StoreError):
+        rig.trigger()
+    rig.agent.connect()
+
+    assert rig.run() is None
+    assert started(rig) == []
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_result_counts_once_whatever_became_of_its_commit(rig, fault):
+    rig.register(*CHAIN)
+    rig.trigger()
+    rig.unreliable.next_commit = fault
+
+    rig.agent.task("a").succeed()
+    assert not rig.agent.is_connected
+    assert started(rig) == ["a"]
+    rig.agent.connect()
+    rig.agent.task("b").succeed()
+
+    assert started(rig) == ["a", "b"]
+    assert [instance.try_number for instance in rig.instances()] == [1, 1]
+    assert rig.run().state is RunState.SUCCESS
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("run_id", ["new", "run"])
+def test_a_repeated_write_gets_its_first_answer(rig, fault, run_id):
+    rig.register(*CHAIN)
+    rig.trigger()
+    rig.unreliable.next_commit = fault
+
+    rig.agent.task("a").write(TriggerDagRun(dag_id="sales", run_id=run_id))
+    rig.agent.connect()
+
+    assert not rig.agent.unacknowledged
+    errors = [refusal.error for refusal in rig.agent.refusals.values()]
+    assert errors == (["DAGRUN_ALREADY_EXISTS"] if run_id == "run" else [])
+
+
+def test_a_running_task_outlives_a_restart_of_the_scheduler(rig):
+    rig.register(*CHAIN)
+    rig.trigger()
+
+    rig.restart()
+    rig.agent.connect()
+    rig.agent.task("a").succeed()
+
+    assert started(rig) == ["a", "b"]
+
+
+def test_the_loss_of_an_agent_is_not_forgotten_with_a_failed_commit(rig):
+    rig.register(*CHAIN)
+    rig.trigger()
+    rig.unreliable.next_commit = "fails"
+
+    rig.scheduler.lost(rig.agent.id, "It was killed.")
+    rig.scheduler.step()
+    rig.scheduler.step()
+
+    assert rig.run().state is RunState.FAILED
+    assert rig.scheduler.known_agents() == []
+    assert b"It was killed." in b"".join(rig.logs.lines(rig.instances()[0].id))
+
+
+def test_a_refused_command_leaves_the_others_of_its_batch_alone(rig):
+    rig.register(*CHAIN)
+    trigger = TriggerRun(dag_id="sales", run_id="run", triggered_by=TriggeredBy.TEST)
+    commands = [trigger, trigger, DeleteRun(RunKey("sales", "run")), trigger]
+
+    first, second, _, last = (rig.scheduler.submit(command) for command in commands)
+    rig.scheduler.step()
+
+    assert isinstance(second.exception(), ConflictError)
+    assert rig.run().id == last.result().id != first.result().id
+
+
+def test_a_request_that_breaks_our_code_is_refused_and_the_rest_goes_on(rig, monkeypatch):
+    rig.register(*CHAIN)
+    rig.trigger()
+    task = rig.agent.task("a")
+    monkeypatch.setattr("dexaflow.scheduler.requests.runs.TriggerRun", None)
+
+    task.write(PutVariable("k", "v", None), TriggerDagRun(dag_id="sales", run_id="new"))
+    rig.agent.connect()
+
+    (refusal,) = rig.agent.refusals.values()
+    assert "TypeError" in refusal.detail["message"]
+    assert task.ask(GetVariable("k"))["value"] == "v"
+
+
+def test_a_repeated_piece_of_a_log_is_kept_once(rig):
+    rig.register(*CHAIN)
+    rig.trigger()
+    task = rig.agent.task("a")
+    first, second = (
+        LogChunk(task.ti.id, task.id, at, line) for at, line in [(0, b"1\n"), (2, b"2\n")]
+    )
+
+    rig.agent.send(first, second, first, second)
+
+    assert list(rig.logs.lines(task.ti.id)) == [b"1\n", b"2\n"]

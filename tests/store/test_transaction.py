@@ -1,0 +1,137 @@
+"""The store's contract, on both databases."""
+
+from datetime import timedelta, timezone
+
+import pytest
+import sqlalchemy as sa
+
+from dexaflow.model.changes import Changes
+from dexaflow.model.dag import Dag, Version
+from dexaflow.model.data import Connection, Variable, XCom
+from dexaflow.model.errors import UserError
+from dexaflow.model.run import Branch, Pool, Run, TaskInstance
+from dexaflow.model.states import RunState, TaskState
+from dexaflow.store import Store
+from dexaflow.store.history import StoredHistory
+from tests.conftest import SECRET_KEYS
+from tests.support.records import NOW, dag_and_version, run_of, try_of
+
+
+def save(store, *records):
+    with store.transaction() as tx:
+        tx.save(*records)
+
+
+def test_records_come_back_as_they_were_saved_in_any_order(store):
+    dag, version = dag_and_version()
+    india = NOW.astimezone(timezone(timedelta(hours=5, minutes=30)))
+    run = run_of(version, conf={"z": 1, "a": ["ü\0", None, 2**70]}, logical_date=india)
+    instance = try_of(run, state=TaskState.SUCCESS, branch=Branch(followed=("left",)))
+    save(store, instance, run, version, dag)
+
+    with store.transaction() as tx:
+        assert tx.get(Version, version.id) == version
+        assert tx.get(TaskInstance, instance.id) == instance
+        assert tx.get(Run, "sales", "run") == run
+        assert list(tx.get(Run, "sales", "run").conf) == ["z", "a"]
+
+
+def test_a_transaction_that_fails_leaves_nothing(store):
+    with pytest.raises(ZeroDivisionError), store.transaction() as tx:
+        tx.save(Pool(name="half", slots=1))
+        raise ZeroDivisionError
+
+    with store.transaction() as tx:
+        assert tx.all(Pool) == []
+
+
+def test_others_do_not_see_a_write_before_its_commit(store):
+    with store.transaction() as writer:
+        writer.save(Pool(name="new", slots=1))
+        with store.transaction() as reader:
+            assert reader.all(Pool) == []
+
+
+def test_a_guard_can_forbid_writes_and_leaves_reads_alone(store):
+    def forbid(_):
+        raise PermissionError
+
+    with store.transaction(forbid) as tx:
+        assert tx.all(Pool) == []
+    with pytest.raises(PermissionError), store.transaction(forbid) as tx:
+        tx.save(Pool(name="new", slots=1))
+
+
+def test_a_task_instance_has_one_current_try(store):
+    dag, version = dag_and_version()
+    run = run_of(version)
+    first = try_of(run)
+    save(store, dag, version, run, first)
+
+    with pytest.raises(sa.exc.IntegrityError):
+        save(store, try_of(run))
+    first.is_current = False
+    save(store, first, try_of(run))
+
+
+def test_a_dag_has_one_run_for_a_logical_date_and_any_number_with_none(store):
+    dag, version = dag_and_version()
+    undated = [run_of(version, "a"), run_of(version, "b")]
+    save(store, dag, version, *undated, run_of(version, "c", logical_date=NOW))
+
+    with pytest.raises(sa.exc.IntegrityError):
+        save(store, run_of(version, "d", logical_date=NOW))
+
+
+def test_deleting_a_dag_deletes_its_history_and_lets_its_id_be_used_again(store):
+    dag, version = dag_and_version()
+    run = run_of(version)
+    instance = try_of(run)
+    save(store, dag, version, run, instance, XCom(try_id=instance.id, key="k", value=b"1", at=NOW))
+    changes = Changes()
+    changes.delete(dag)
+    for record in (again := dag_and_version()):
+        changes.save(record)
+
+    with store.transaction() as tx:
+        tx.apply(changes)
+        assert (tx.all(Dag), tx.all(Version)) == ([again[0]], [again[1]])
+        assert tx.all(Run) == tx.all(TaskInstance) == tx.all(XCom) == []
+
+
+def test_nul_in_a_note_does_not_fail_the_write(store):
+    dag, version = dag_and_version()
+    save(store, dag, version, run_of(version, note="a\0b"))
+
+    with store.transaction() as tx:
+        assert tx.get(Run, "sales", "run").note == "a\N{REPLACEMENT CHARACTER}b"
+
+
+def test_secrets_are_encrypted_and_open_with_any_of_the_keys(store, database_url):
+    connection = Connection(conn_id="db", conn_type="postgres", password="hunter2", extra="hunter2")
+    save(store, Variable(key="token", value="hunter2"), connection)
+
+    with store.transaction() as tx:
+        raw = tx.read(sa.text("SELECT * FROM variable, connection")).one()
+    assert "hunter2" not in str(raw)
+    with Store(database_url, ["a new key", *SECRET_KEYS]).transaction() as tx:
+        assert tx.get(Connection, "db") == connection
+    with (
+        pytest.raises(UserError, match="DEXAFLOW_SECRET_KEY"),
+        Store(database_url, ["a new key"]).transaction() as tx,
+    ):
+        tx.get(Variable, "token")
+
+
+def test_a_snapshot_has_the_current_tries_of_unfinished_runs(store):
+    dag, version = dag_and_version()
+    active, over = run_of(version, "active"), run_of(version, "over", state=RunState.SUCCESS)
+    current = try_of(active)
+    save(store, dag, version, active, over, try_of(active, is_current=False), current, try_of(over))
+
+    history = StoredHistory()
+    with store.transaction() as history.transaction:
+        snapshot = history.snapshot()
+
+    assert [(stored.run, stored.instances) for stored in snapshot.runs] == [(active, [current])]
+    assert snapshot.versions == [version]
