@@ -10,7 +10,9 @@ from msgspec import Struct, field
 from dexaflow.model.dag import Dag, Version
 from dexaflow.model.run import (
     Callback,
+    Deadline,
     Execution,
+    InputRequest,
     Pool,
     Region,
     Run,
@@ -55,6 +57,8 @@ class StoredRun(Struct):
     """The current try of each."""
     regions: list[Region] = field(default_factory=list)
     triggers: list[Trigger] = field(default_factory=list)
+    input_requests: list[InputRequest] = field(default_factory=list)
+    deadlines: list[Deadline] = field(default_factory=list)
 
 
 class Snapshot(Struct, kw_only=True):
@@ -68,6 +72,8 @@ class Snapshot(Struct, kw_only=True):
     executions: list[Execution] = field(default_factory=list)
     callbacks: list[Callback] = field(default_factory=list)
     """The unfinished ones."""
+    deadlines: list[Deadline] = field(default_factory=list)
+    """Those that are still to come, which a run that has failed keeps."""
     pools: list[Pool] = field(default_factory=list)
 
 
@@ -86,6 +92,8 @@ class History(Protocol):
 
     def stored_run(self, key: RunKey) -> StoredRun | None: ...
 
+    def xcom_keys(self, try_id: UUID) -> list[str]: ...
+
     def runs(
         self,
         dag_id: str,
@@ -95,3 +103,6 @@ class History(Protocol):
         limit: int | None = None,
     ) -> Sequence[Run]:
         """Those with a logical date within these bounds, inclusive, the latest first."""
+
+    def last_successes(self, dag_id: str, limit: int) -> Sequence[Run]:
+        """The successful runs that were due last."""

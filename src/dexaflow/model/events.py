@@ -46,6 +46,8 @@ class AgentLost(Event[None], frozen=True):
 
 
 class MapLengthPushed(Struct, frozen=True):
+    """The try's return value has this many items. That of a mapped instance counts as one."""
+
     length: int
 
 

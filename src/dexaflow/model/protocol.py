@@ -13,6 +13,7 @@ from msgspec import Raw, Struct
 
 from dexaflow.model.codebase import Codebase
 from dexaflow.model.questions import Question
+from dexaflow.model.run import Deadline
 from dexaflow.model.sdk.reads import ReadRequest
 from dexaflow.model.sdk.refusal import ErrorResponse
 from dexaflow.model.sdk.startup import DagRunResult, StartupDetails
@@ -50,6 +51,8 @@ class CallbackWork(_Message, frozen=True):
     startup: StartupDetails | None
     """Of the try whose callback it is, or that gives a Dag's callback its context."""
     of_task: bool
+    deadline: Deadline | None = None
+    """The one that was missed."""
 
 
 Work = TaskWork | TriggerWork | CallbackWork

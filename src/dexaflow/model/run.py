@@ -58,6 +58,19 @@ class Run(Struct, kw_only=True):
         return RunKey(self.dag_id, self.run_id)
 
 
+class TaskSelector(Struct, frozen=True):
+    """Some of a task's instances. What is not given does not narrow it."""
+
+    task_id: str
+    map_index: int | None = None
+    iteration: int | None = None
+
+
+class Person(Struct, frozen=True):
+    id: str
+    name: str
+
+
 class Region(Struct, kw_only=True):
     """One map expansion or one loop. Clearing inside a loop forks its region."""
 
@@ -106,11 +119,14 @@ class TaskInstance(Struct, kw_only=True):
     max_tries: int = 0
     due_at: datetime | None = None
     """When its retry, its next poke or the time-out of its wait is due."""
+    redispatches: int = 0
+    """How often in a row its agent never received it."""
     reschedule_count: int = 0
     first_poke_at: datetime | None = None
     resumption: Resumption | None = None
 
     map_length: int | None = None
+    """How many items its return value gives to a task that maps over it."""
     branch: Branch | None = None
 
     scheduled_at: datetime | None = None
@@ -169,9 +185,45 @@ class Callback(Struct, kw_only=True):
     kind: CallbackKind
     try_id: UUID | None = None
     """The try whose callback it is; none for the Dag's."""
+    try_number: int = 0
+    task: TaskKey | None = None
+    """The task instance that gives it its context."""
     reason: str | None = None
     state: RunState = RunState.QUEUED
     created_at: datetime
+
+
+class Deadline(Struct, kw_only=True):
+    """When a run is late. The callback that is made for a missed one has the same id."""
+
+    id: UUID
+    dag_id: str
+    run_id: str
+    alert: int
+    """Its place in `DagSpec.deadlines`."""
+    name: str | None = None
+    due_at: datetime
+    missed: bool = False
+    created_at: datetime
+
+
+class InputRequest(Struct, kw_only=True):
+    """What a human-in-the-loop try asks, and the answer."""
+
+    try_id: UUID
+    subject: str
+    body: str | None = None
+    options: list[str]
+    defaults: list[str] | None = None
+    multiple: bool = False
+    params: dict[str, Any] = field(default_factory=dict)
+    assigned_users: list[Person] = field(default_factory=list)
+    created_at: datetime
+
+    responded_at: datetime | None = None
+    responded_by: Person | None = None
+    chosen_options: list[str] | None = None
+    params_input: dict[str, Any] = field(default_factory=dict)
 
 
 class ExecutionKind(StrEnum):
@@ -193,7 +245,12 @@ class Execution(Struct, kw_only=True):
     task_id: str | None = None
     iteration: int = 0
     map_index: int = -1
-    redispatches: int = 0
+    stop_reason: str | None = None
+    """Set once nothing more is wanted of it."""
+
+    @property
+    def run_key(self) -> RunKey:
+        return RunKey(self.dag_id, self.run_id)
 
 
 class Pool(Struct, kw_only=True):

@@ -53,6 +53,38 @@ class CallbackKind(StrEnum):
     RETRY = "retry"
     SKIPPED = "skipped"
     DEADLINE = "deadline"
+    RUNNING = "running"
+    """A run has started. Only listeners hear of it."""
+
+
+class DeadlineReference(StrEnum):
+    LOGICAL_DATE = "DagRunLogicalDateDeadline"
+    QUEUED_AT = "DagRunQueuedAtDeadline"
+    FIXED = "FixedDatetimeDeadline"
+    AVERAGE_RUNTIME = "AverageRuntimeDeadline"
+
+
+class DeadlineAlert(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A call that is made if a run has not succeeded `interval` after the reference."""
+
+    reference: DeadlineReference
+    interval: timedelta
+    name: str | None = None
+    callback_path: str = ""
+    fixed_at: datetime | None = None
+    max_runs: int = 10
+    min_runs: int = 10
+    """With fewer successful runs than this there is no average, and no deadline."""
+
+
+class StartTrigger(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The deferral that a task with `start_from_trigger` begins with. Serialised by the SDK."""
+
+    classpath: str
+    kwargs: dict[str, Any] = field(default_factory=dict)
+    next_method: str
+    next_kwargs: dict[str, Any] = field(default_factory=dict)
+    timeout: timedelta | None = None
 
 
 class ParamSpec(Struct, frozen=True, omit_defaults=True):
@@ -73,6 +105,7 @@ class TaskSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     is_empty: bool = False
     """Succeeds with no process, as an `EmptyOperator` with no callbacks or outlets does."""
     can_skip_downstream: bool = False
+    start_trigger: StartTrigger | None = None
     is_setup: bool = False
     is_teardown: bool = False
     on_failure_fail_dagrun: bool = False
@@ -94,7 +127,7 @@ class TaskSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     pool_slots: int = 1
     priority_weight: int = 1
     weight_rule: str = "downstream"
-    """One of Airflow's three, or the import path of a user's strategy."""
+    """One of Airflow's three, or the path of a user's strategy, which gave `priority_weight`."""
     max_active_tis_per_dag: int | None = None
     max_active_tis_per_dagrun: int | None = None
     queue: str = "default"
@@ -169,6 +202,7 @@ class DagSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     max_active_tasks: int = 16
     max_consecutive_failed_dag_runs: int = 0
     dagrun_timeout: timedelta | None = None
+    deadlines: tuple[DeadlineAlert, ...] = ()
     fail_fast: bool = False
     rerun_with_latest_version: bool | None = None
     callbacks: frozenset[CallbackKind] = frozenset()

@@ -8,10 +8,30 @@ import sqlalchemy as sa
 
 from dexaflow.model.changes import Snapshot, StoredRun
 from dexaflow.model.dag import Dag, Version
-from dexaflow.model.run import Callback, Execution, Pool, Region, Run, RunKey, TaskInstance, Trigger
+from dexaflow.model.run import (
+    Callback,
+    Deadline,
+    Execution,
+    InputRequest,
+    Pool,
+    Region,
+    Run,
+    RunKey,
+    TaskInstance,
+    Trigger,
+)
 from dexaflow.model.states import RunState
 from dexaflow.store.tables.dags import dag, version
-from dexaflow.store.tables.runs import callback, region, run, task_instance, trigger
+from dexaflow.store.tables.data import xcom
+from dexaflow.store.tables.runs import (
+    callback,
+    deadline,
+    input_request,
+    region,
+    run,
+    task_instance,
+    trigger,
+)
 from dexaflow.store.transaction import Transaction
 
 _UNFINISHED = [RunState.QUEUED, RunState.RUNNING]
@@ -37,6 +57,7 @@ class StoredHistory:
             runs=sorted(runs, key=lambda stored: stored.run.id),
             executions=executions,
             callbacks=callbacks,
+            deadlines=tx.all(Deadline, deadline.select().where(~deadline.c.missed)),
             pools=tx.all(Pool),
         )
 
@@ -66,7 +87,15 @@ class StoredHistory:
                 Region, region.select().where(of_run(region, key)).order_by(region.c.id)
             ),
             triggers=tx.all(Trigger, trigger.select().join(task_instance).where(current)),
+            input_requests=tx.all(
+                InputRequest, input_request.select().join(task_instance).where(current)
+            ),
+            deadlines=tx.all(Deadline, deadline.select().where(of_run(deadline, key))),
         )
+
+    def xcom_keys(self, try_id: UUID) -> list[str]:
+        keys = sa.select(xcom.c.key).where(xcom.c.try_id == try_id)
+        return list(self.transaction.read(keys).scalars())
 
     def runs(
         self,
@@ -82,6 +111,10 @@ class StoredHistory:
         if latest:
             query = query.where(run.c.logical_date <= latest)
         return self.transaction.all(Run, query.order_by(run.c.logical_date.desc()).limit(limit))
+
+    def last_successes(self, dag_id: str, limit: int) -> Sequence[Run]:
+        query = run.select().where(run.c.dag_id == dag_id, run.c.state == RunState.SUCCESS)
+        return self.transaction.all(Run, query.order_by(run.c.run_after.desc()).limit(limit))
 
 
 def of_run(table: sa.Table, key: RunKey) -> sa.ColumnElement[bool]:

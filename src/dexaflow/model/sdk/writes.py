@@ -6,6 +6,7 @@ from uuid import UUID
 
 from msgspec import Raw, Struct
 
+from dexaflow.model.run import Person
 from dexaflow.model.sdk.assets import AssetWrite
 from dexaflow.model.states import TaskState
 
@@ -84,11 +85,6 @@ class TriggerDagRun(_Write, frozen=True):
 class UpdateDagRunNote(_Write, frozen=True):
     ti_id: UUID
     note: str | None
-
-
-class Person(Struct, frozen=True):
-    id: str
-    name: str
 
 
 class CreateHITLDetailPayload(_Write, frozen=True):

@@ -68,6 +68,8 @@ def _set(request: SetXCom, caller: Caller) -> None:
                 f"and the limit is {most:,}. Raise [core] max_map_length, or map over batches."
             )
         batch.tell(Reported(caller.id, MapLengthPushed(request.mapped_length)))
+    elif request.key == RETURN_KEY and instance.map_index >= 0:
+        batch.tell(Reported(caller.id, MapLengthPushed(1)))
     if request.key == _BRANCH_KEY:
         batch.tell(Reported(caller.id, _branch(request.value)))
     batch.save(

@@ -1,6 +1,15 @@
 from sqlalchemy import CheckConstraint, ForeignKeyConstraint, Index, UniqueConstraint, column, true
 
-from dexaflow.model.run import Callback, Pool, Region, Run, TaskInstance, Trigger
+from dexaflow.model.run import (
+    Callback,
+    Deadline,
+    InputRequest,
+    Pool,
+    Region,
+    Run,
+    TaskInstance,
+    Trigger,
+)
 from dexaflow.store.tables.base import belongs_to, table_of
 from dexaflow.store.tables.dags import dag, version
 
@@ -51,6 +60,19 @@ callback = table_of(
     Index(None, "dag_id", "run_id"),
     Index(None, "state"),
     key=["id"],
+)
+
+deadline = table_of(
+    Deadline,
+    "deadline",
+    belongs_to(run, "dag_id", "run_id"),
+    Index(None, "dag_id", "run_id"),
+    Index(None, "missed"),
+    key=["id"],
+)
+
+input_request = table_of(
+    InputRequest, "input_request", belongs_to(task_instance, "try_id"), key=["try_id"]
 )
 
 pool = table_of(Pool, "pool", CheckConstraint("slots >= -1", name="slots"), key=["name"])
