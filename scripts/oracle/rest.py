@@ -1,0 +1,145 @@
+"""A driver for Airflow's public REST API, which Dexaflow serves too."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, TypeVar
+
+import httpx
+import msgspec
+
+from scripts.oracle.processes import Service
+
+T = TypeVar("T")
+
+PAGE_SIZE = 100
+
+
+class Dag(msgspec.Struct, frozen=True):
+    class Tag(msgspec.Struct, frozen=True):
+        name: str
+
+    dag_id: str
+    relative_fileloc: str
+    description: str | None
+    tags: list[Tag]
+
+
+class Run(msgspec.Struct, frozen=True):
+    dag_id: str
+    run_id: str = msgspec.field(name="dag_run_id")
+    state: str
+    end_date: datetime | None
+
+    @property
+    def ended(self) -> bool:
+        return self.state in ("success", "failed")
+
+
+class TaskInstance(msgspec.Struct, frozen=True):
+    class Loop(msgspec.Struct, frozen=True):
+        iteration: int
+
+    id: str
+    task_id: str
+    map_index: int
+    state: str | None
+    try_number: int
+    rendered_map_index: str | None = None
+    loop_iteration: Loop | None = None
+
+
+class DagImportError(msgspec.Struct, frozen=True):
+    filename: str
+    stack_trace: str
+
+
+@dataclass(frozen=True)
+class Login:
+    url: str
+    username: str
+    password: str
+
+
+class RestDriver:
+    """Talks to one server. Every wait fails at once if one of its `services` has died."""
+
+    def __init__(self, login: Login, services: Sequence[Service]) -> None:
+        self.login = login
+        self._services = services
+        # No kept connections: a busy Airflow closes them just as they are reused.
+        self._http = httpx.Client(
+            base_url=login.url, timeout=300, trust_env=False, headers={"Connection": "close"}
+        )
+
+    def wait_for(
+        self, what: str, probe: Callable[[], T | None], *, every: float = 0.25, limit: float = 1800
+    ) -> T:
+        """The first true answer of `probe`, asked `every` so many seconds."""
+        deadline = time.monotonic() + limit
+        while not (answer := probe()):
+            for service in self._services:
+                service.check_alive()
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"Waited {limit:g} s for {what} at {self.login.url}.")
+            time.sleep(every)
+        return answer
+
+    def log_in(self) -> None:
+        """Wait until the server listens, and get a token."""
+        token = self.wait_for("the server to start", self._ask_for_token, every=0.05)
+        self._http.headers["Authorization"] = f"Bearer {token}"
+
+    def dags(self) -> list[Dag]:
+        return msgspec.convert(list(self._pages("/dags", "dags")), list[Dag])
+
+    def import_errors(self) -> list[DagImportError]:
+        errors = self._pages("/importErrors", "import_errors")
+        return msgspec.convert(list(errors), list[DagImportError])
+
+    def unpause(self, dag_id: str) -> None:
+        self._request("PATCH", f"/dags/{dag_id}", json={"is_paused": False})
+
+    def trigger(
+        self, dag_id: str, conf: dict[str, Any] | None = None, logical_date: str | None = None
+    ) -> Run:
+        body = {"conf": conf or {}, "logical_date": logical_date}
+        return msgspec.convert(self._request("POST", f"/dags/{dag_id}/dagRuns", json=body), Run)
+
+    def refresh(self, run: Run) -> Run:
+        return msgspec.convert(self._request("GET", _path(run)), Run)
+
+    def task_instances(self, run: Run) -> list[TaskInstance]:
+        instances = self._pages(f"{_path(run)}/taskInstances", "task_instances", order_by="id")
+        return msgspec.convert(list(instances), list[TaskInstance])
+
+    def count_task_instances(self, run: Run, state: str) -> int:
+        query = {"state": state, "limit": 1}
+        page = self._request("GET", f"{_path(run)}/taskInstances", params=query)
+        return int(page["total_entries"])
+
+    def _ask_for_token(self) -> str | None:
+        credentials = {"username": self.login.username, "password": self.login.password}
+        try:
+            response = self._http.post("/auth/token", json=credentials)
+        except httpx.ConnectError:
+            return None
+        return str(response.raise_for_status().json()["access_token"])
+
+    def _pages(self, path: str, key: str, **query: str) -> Iterator[Any]:
+        offset, total = 0, 1
+        while offset < total:
+            page = self._request("GET", path, params={"limit": PAGE_SIZE, "offset": offset} | query)
+            yield from page[key]
+            offset, total = offset + PAGE_SIZE, page["total_entries"]
+
+    def _request(self, method: str, path: str, **options: Any) -> Any:
+        response = self._http.request(method, f"/api/v2{path}", **options)
+        if response.is_error:
+            raise RuntimeError(f"{method} {path} gave {response.status_code}: {response.text}")
+        return response.json()
+
+
+def _path(run: Run) -> str:
+    return f"/dags/{run.dag_id}/dagRuns/{run.run_id}"
