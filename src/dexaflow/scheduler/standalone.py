@@ -73,8 +73,10 @@ class Standalone:
 
 
 @asynccontextmanager
-async def standalone(project: Project, folder: Path, notify: Notify) -> AsyncIterator[Standalone]:
-    """Nothing starts by itself here: no schedule, and no asset's consumer."""
+async def standalone(
+    project: Project, folder: Path, notify: Notify, store: Store | None = None
+) -> AsyncIterator[Standalone]:
+    """Records in `folder`. Nothing starts by itself here: no schedule, and no asset's consumer."""
     if project.ignored_settings:
         notify(f"These Airflow settings have no effect here: {', '.join(project.ignored_settings)}")
     environment = await prepare_environment(project, notify)
@@ -84,7 +86,7 @@ async def standalone(project: Project, folder: Path, notify: Notify) -> AsyncIte
     workspace = WorkspaceState(project.workspace_root)
     with (
         closing(workspace.open_store()) as shared,
-        closing(Store.at(folder / STORE_FILE, workspace.secret_keys)) as store,
+        closing(store or Store.at(folder / STORE_FILE, workspace.secret_keys)) as store,
     ):
         scheduler = Scheduler(store, Logs(folder / LOGS_FOLDER), settings, secrets=shared)
         scheduler.serve(codebase_of(project, environment))
