@@ -17,12 +17,19 @@ RUNS_AT_ONCE = 8
 # The REST API turns XComs into text for display, so they are read where they are stored.
 XCOMS = "SELECT task_instance_id::text, key, value FROM xcom_v2 WHERE task_instance_id = ANY(%s)"
 ENDED_RUNS = "SELECT dag_id, run_id FROM dag_run WHERE state IN ('success', 'failed')"
+# Airflow fails a task that is due again before it has noticed the exit of the last process.
+# That is a race of its own, and says nothing about the Dag.
+SPOILED_RUNS = """
+    SELECT dag_id, run_id FROM log
+    WHERE event = 'state mismatch' AND extra ~ 'state attribute is (scheduled|queued)'
+"""
 
 
 def record(airflow: Airflow, cases: Sequence[tuple[Dag, Trigger]]) -> Iterator[Recording]:
     """Run each Dag once, a few at a time, and yield the recordings as the runs end."""
     waiting = deque(cases)
     active: dict[tuple[str, str], tuple[Run, Dag, Trigger]] = {}
+    spoiled = []
     with psycopg.connect(airflow.database_url, autocommit=True) as database:
         while waiting or active:
             while waiting and len(active) < RUNS_AT_ONCE:
@@ -31,10 +38,16 @@ def record(airflow: Airflow, cases: Sequence[tuple[Dag, Trigger]]) -> Iterator[R
                 active[run.dag_id, run.run_id] = run, dag, trigger
             ended = airflow.api.wait_for(
                 f"one of {[dag_id for dag_id, _ in active]} to end",
-                lambda: active.keys() & database.execute(ENDED_RUNS).fetchall(),
+                lambda: active.keys() & set(database.execute(f"{ENDED_RUNS} UNION {SPOILED_RUNS}")),
             )
             for key in ended:
-                yield _recording(airflow, database, *active.pop(key))
+                run, dag, trigger = active.pop(key)
+                if key in database.execute(SPOILED_RUNS).fetchall():
+                    spoiled.append(dag.dag_id)
+                else:
+                    yield _recording(airflow, database, run, dag, trigger)
+    if spoiled:
+        raise SystemExit(f"Airflow lost track of a task. Run these again: {' '.join(spoiled)}")
 
 
 def _recording(

@@ -31,8 +31,12 @@ class Setting:
 def prepare(suite: Suite, scratch: Path, dag_ids: Collection[str]) -> Setting:
     match suite:
         case Suite.WRITTEN:
-            plugins = {"AIRFLOW__CORE__PLUGINS_FOLDER": str(PROJECT / "plugins")}
-            return Setting(PROJECT / "dags", ENVIRON | plugins, _described_trigger)
+            environ = ENVIRON | {
+                "AIRFLOW__CORE__PLUGINS_FOLDER": str(PROJECT / "plugins"),
+                # Airflow fails a task that is rescheduled for sooner than its process can exit.
+                "RESCHEDULE_SECONDS": "8",
+            }
+            return Setting(PROJECT / "dags", environ, _described_trigger)
         case Suite.GENERATED:
             plans = [plan for plan in recorded_plans() if not dag_ids or plan.dag_id in dag_ids]
             write_dag_files(scratch, plans)

@@ -25,7 +25,7 @@ NOTING = {f"on_{event}_callback": note(event) for event in EVENTS}
 ONE_RETRY = {"retries": 1, "retry_delay": timedelta(0)}
 
 
-@task.sensor(trigger_rule="all_done", poke_interval=0.2, timeout=240)
+@task.sensor(trigger_rule="all_done", poke_interval=0.3, timeout=120)
 def notes(awaited, absent=(), dag=None):
     """A callback follows its task's result, so a downstream task has to wait for it."""
     found = {name: Variable.get(f"{dag.dag_id}.{name}", None) for name in [*awaited, *absent]}
@@ -76,10 +76,12 @@ with DAG("task_callbacks"):
 with DAG("callbacks_of_a_killed_task", tags=["needs_processes"]):
 
     @task(**NOTING, **ONE_RETRY)
-    def killed():
-        os.kill(os.getpid(), signal.SIGKILL)
+    def killed(ti):
+        # Only once: Airflow never calls the failure callback of a last try that was killed.
+        if ti.try_number == 1:
+            os.kill(os.getpid(), signal.SIGKILL)
 
-    killed() >> notes(["killed.failure.2"], absent=["killed.failure.1"])
+    killed() >> notes(["killed.retry.1", "killed.success.2"], absent=["killed.failure.1"])
 
 
 with DAG("callbacks_of_a_task_failed_by_its_trigger"):

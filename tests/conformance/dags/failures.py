@@ -18,6 +18,7 @@ from airflow.sdk import (
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 SOON = timedelta(seconds=0.05)
+RESCHEDULE_SECONDS = float(os.environ.get("RESCHEDULE_SECONDS", 0.05))
 ONE_RETRY = {"retries": 1, "retry_delay": SOON}
 
 
@@ -48,7 +49,7 @@ with DAG("retry_policies", default_args={"retries": 2, "retry_delay": timedelta(
             RetryRule(
                 exception=OSError,
                 action=RetryAction.RESCHEDULE,
-                retry_delay=SOON,
+                retry_delay=timedelta(seconds=RESCHEDULE_SECONDS),
                 reschedule_timeout=timedelta(hours=1),
             )
         ]
@@ -127,6 +128,7 @@ with DAG("fresh_processes", tags=["needs_processes"]):
     litter() >> litter()
 
 
+# Airflow skips the rest, and a run whose leaves are all skipped succeeds.
 with DAG("fail_fast", fail_fast=True):
     broken = raise_until(ValueError)
     EmptyOperator(task_id="before") >> broken
@@ -151,6 +153,9 @@ with DAG("fail_fast_stops_running_tasks", fail_fast=True, tags=["needs_processes
 
 
 with DAG("run_timeout", dagrun_timeout=timedelta(seconds=0.5)):
-    # Nothing ever starts, so the result is the same on a machine of any speed.
-    stuck = raise_until.override(task_id="stuck", pool="no_such_pool")(ValueError)
-    stuck >> EmptyOperator(task_id="after", trigger_rule="all_done")
+
+    @task.sensor(mode="reschedule", poke_interval=3600)
+    def stuck():
+        return False
+
+    stuck() >> EmptyOperator(task_id="after", trigger_rule="all_done")

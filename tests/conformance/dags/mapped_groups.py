@@ -46,8 +46,14 @@ with DAG("group_over_a_failure"):
     collect(relay.expand(item=named("items")("fail")))
 
 
+# Airflow finds no length for a mapped group's output, so nothing can be mapped over it.
 with DAG("group_feeds_a_group"):
-    relay.expand(item=relay.expand(item=["a", "b"]))
+
+    @task_group
+    def unpack(pair):
+        named("count")(pair)
+
+    unpack.expand(pair=relay.expand(item=[["a", "b"], ["c"]]))
 
 
 with DAG("group_arguments"):

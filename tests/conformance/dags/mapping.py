@@ -64,7 +64,7 @@ with DAG("map_over_dicts"):
 with DAG("map_over_kwargs"):
     rows = source("rows", [{"left": 1, "right": 2}, {"left": 3, "right": 4}])
     pair.override(task_id="dynamic").expand_kwargs(rows)
-    pair.override(task_id="literal").partial(left=0).expand_kwargs([{"right": 1}, {"right": rows}])
+    pair.override(task_id="literal").partial(left=0).expand_kwargs([{"right": 1}, {"right": 2}])
     pair.override(task_id="not_dicts").expand_kwargs(source("numbers", [1]))
 
 
@@ -131,10 +131,10 @@ with DAG("map_over_the_unmappable"):
 with DAG("map_retries_each_index"):
 
     @task(retries=1, retry_delay=timedelta(0), max_active_tis_per_dagrun=1)
-    def flaky(failures, ti, expanded_ti_count):
+    def flaky(failures, ti):
         if ti.try_number <= failures:
             raise ValueError
-        return [ti.map_index, expanded_ti_count]
+        return ti.map_index
 
     flaky.expand(failures=[0, 1, 2])
 

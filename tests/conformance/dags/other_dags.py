@@ -1,10 +1,13 @@
 """Dags that trigger and watch other Dags. Each triggers a run of its own, by id and by date."""
 
+import os
 from datetime import UTC, datetime, timedelta
 
 from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
 from airflow.providers.standard.sensors.external_task import ExternalTaskSensor
 from airflow.sdk import DAG, TaskGroup, task
+
+RESCHEDULE_SECONDS = float(os.environ.get("RESCHEDULE_SECONDS", 0.05))
 
 with DAG("target", params={"fail": False, "word": "default"}, tags=["triggered_by_other_dag"]):
 
@@ -59,14 +62,14 @@ with DAG(
 ):
     DAY = timedelta(days=1)
 
-    def watch(task_id, **options):
+    def watch(task_id, poke_interval=0.2, **options):
         return ExternalTaskSensor(
-            task_id=task_id, external_dag_id="target", poke_interval=0.2, **options
+            task_id=task_id, external_dag_id="target", poke_interval=poke_interval, **options
         )
 
     trigger("good_run", logical_date="{{ logical_date }}") >> [
         watch("whole_run"),
-        watch("one_task", external_task_id="group.work", mode="reschedule"),
+        watch("one_task", RESCHEDULE_SECONDS, external_task_id="group.work", mode="reschedule"),
         watch("group", external_task_group_id="group"),
         watch("deferred", external_task_id="group.work", deferrable=True),
     ]

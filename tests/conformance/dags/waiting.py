@@ -1,6 +1,7 @@
 """Sensors, deferral and async tasks."""
 
 import asyncio
+import os
 from datetime import UTC, datetime, timedelta
 
 from airflow.providers.standard.operators.empty import EmptyOperator
@@ -12,11 +13,12 @@ from airflow.sdk import DAG, BaseOperator, PokeReturnValue, task
 from airflow.triggers.base import StartTriggerArgs
 from conformance_plugin import ScriptedTrigger
 
+RESCHEDULE_SECONDS = float(os.environ.get("RESCHEDULE_SECONDS", 0.05))
 ONE_RETRY = {"retries": 1, "retry_delay": timedelta(0)}
 LONG_AGO = datetime(2020, 1, 1, tzinfo=UTC)
 
 
-@task.sensor(poke_interval=0.05)
+@task.sensor
 def third_poke(task_state_store, task_reschedule_count):
     pokes = task_state_store.get("pokes", 0) + 1
     task_state_store.set("pokes", pokes)
@@ -24,18 +26,19 @@ def third_poke(task_state_store, task_reschedule_count):
 
 
 def sensor(task_id, condition, **options):
-    return PythonSensor(task_id=task_id, python_callable=condition, poke_interval=0.05, **options)
+    return PythonSensor(task_id=task_id, python_callable=condition, **options)
 
 
-for mode in ("poke", "reschedule"):
-    with DAG(f"sensors_in_{mode}_mode", default_args={"mode": mode, **ONE_RETRY}):
-        third_poke.override(mode=mode)() >> EmptyOperator(task_id="after")
+for mode, interval in {"poke": 0.05, "reschedule": RESCHEDULE_SECONDS}.items():
+    poking = {"mode": mode, "poke_interval": interval}
+    with DAG(f"sensors_in_{mode}_mode", default_args=poking | ONE_RETRY):
+        third_poke.override(**poking)() >> EmptyOperator(task_id="after")
         sensor("times_out", lambda: False, timeout=0.2) >> EmptyOperator(task_id="blocked")
         sensor("soft", lambda: False, timeout=0.2, soft_fail=True) >> EmptyOperator(task_id="idle")
         sensor("raises", lambda: 1 / 0)
 
 
-with DAG("sensor_options"):
+with DAG("sensor_options", default_args={"poke_interval": 0.05}):
     sensor("raises_softly", lambda: 1 / 0, soft_fail=True)
     sensor("raises_silently", lambda: 1 / 0, silent_fail=True, timeout=0.2)
     sensor("never_fails", lambda: 1 / 0, never_fail=True)
