@@ -53,6 +53,8 @@ def _described_trigger(dag: Dag) -> Trigger | None:
 
 
 def _example_trigger(dag: Dag) -> Trigger | None:
-    if dag.dag_id in examples.LEFT_OUT:
+    # Airflow also loads other providers' examples, which are about outside services.
+    in_suite = any((folder / dag.relative_fileloc).exists() for folder in examples.example_folders())
+    if not in_suite or dag.dag_id in examples.LEFT_OUT:
         return None
     return Trigger(logical_date=examples.LOGICAL_DATE)
