@@ -57,4 +57,4 @@ def _example_trigger(dag: Dag) -> Trigger | None:
     in_suite = any((folder / dag.relative_fileloc).exists() for folder in examples.example_folders())
     if not in_suite or dag.dag_id in examples.LEFT_OUT:
         return None
-    return Trigger(logical_date=examples.LOGICAL_DATE)
+    return Trigger(examples.CONF.get(dag.dag_id, {}), examples.LOGICAL_DATE)

@@ -11,6 +11,8 @@ from tests.conformance.recordings import Tag
 # A Wednesday, after every example's start date. One of them sleeps for an hour at weekends.
 LOGICAL_DATE = "2026-01-14T00:00:00Z"
 
+CONF = {"example_params_ui_tutorial": {"required_field": "something to say"}}
+
 TAGS = {
     "example_external_task": [Tag.OTHER_DAG],
     "example_trigger_controller_dag": [Tag.OTHER_DAG],
