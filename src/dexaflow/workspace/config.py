@@ -12,6 +12,7 @@ from dexaflow.model.overrides import Overrides, Section, TaskDefaults
 PROJECT_FILE = "dexaflow.yaml"
 WORKSPACE_FILE = "dexaflow.workspace.yaml"
 DAG_FILE = "dag.py"
+ASTRO_SETTINGS_FILE = "airflow_settings.yaml"
 
 _UNQUOTED_TOO = {"type": ["string", "number"]}
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from dexaflow.model.settings import Settings
+from dexaflow.workspace.home import home_path
 from dexaflow.workspace.problems import read_text
 
 IGNORE_FILE = ".airflowignore"
@@ -34,8 +35,8 @@ _TOOL_FOLDERS = frozenset(
 )
 # Swap, lock, backup and half-saved files of Vim, Emacs, JetBrains, GNOME, sed and macOS.
 _DROPPING = re.compile(
-    r"\.#.*|#.*#|.*~|\..*\.sw[a-px]|4913|.*___jb_\w+___|\.goutputstream-.*|sed\w{6}"
-    r"|.*\.tmp(\.[\w.]+)?|\.DS_Store|\._.*"
+    r"\.#.*|#.*#|.*~|\..*\.sw[a-px]|4913|.*___jb_\w+___|\.goutputstream-.*|sed(?=.*[A-Z])[A-Za-z0-9]{6}"
+    r"|.*\.tmp(\.[0-9.]+)?|\.DS_Store|\._.*"
 )
 
 
@@ -43,6 +44,7 @@ def is_tool_folder(folder: Path) -> bool:
     """Version control, caches and virtual environments: never the user's source."""
     return (
         folder.name in _TOOL_FOLDERS
+        or folder.name.startswith("..")  # where a Kubernetes mount keeps second copies
         or folder.name.endswith(".egg-info")
         or os.access(folder / "pyvenv.cfg", os.F_OK)
     )
@@ -82,11 +84,12 @@ def walk(base: Path, settings: Settings | None, enter: Callable[[Path], bool]) -
 
     `.airflowignore` files count, unless `settings` is None.
     """
+    home = home_path()
 
     def visit(folder: Path, rules: list[_Rule], above: frozenset[Path]) -> Iterator[Path]:
         real = folder.resolve()
-        if real in above:
-            return  # a link that leads back up
+        if real in above:  # a link that leads back up
+            return
         if settings and os.access(folder / IGNORE_FILE, os.R_OK):
             rules = rules + _read_rules(folder, base, settings)
         for entry in _entries(folder):
@@ -96,8 +99,7 @@ def walk(base: Path, settings: Settings | None, enter: Callable[[Path], bool]) -
             if not is_folder:
                 if entry.is_file() and not is_dropping(entry.name):
                     yield path
-            # Kubernetes mounts keep a second copy of each file under a name such as `..data`.
-            elif not entry.name.startswith("..") and not is_tool_folder(path) and enter(path):
+            elif path != home and not is_tool_folder(path) and enter(path):
                 yield from visit(path, rules, above | {real})
 
     return visit(base, [], frozenset())

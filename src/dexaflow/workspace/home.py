@@ -7,10 +7,13 @@ from pathlib import Path
 from dexaflow.model.errors import UserError
 
 
+def home_path() -> Path:
+    return Path(os.environ.get("DEXAFLOW_HOME") or "~/.dexaflow").expanduser().resolve()
+
+
 def dexaflow_home() -> Path:
     """DEXAFLOW_HOME, made on first use for its owner alone."""
-    home = Path(os.environ.get("DEXAFLOW_HOME") or "~/.dexaflow").expanduser().resolve()
-    return _private(home)
+    return _private(home_path())
 
 
 def state_folder(workspace_root: Path) -> Path:

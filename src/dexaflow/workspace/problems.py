@@ -12,13 +12,13 @@ MAX_FILE_BYTES = 1024 * 1024
 
 
 class Problem(Struct, frozen=True):
-    file: Path
+    file: Path | None  # None for an environment variable
     line: int | None
     message: str
 
     def __str__(self) -> str:
         line = f":{self.line}" if self.line else ""
-        return f"{shown(self.file)}{line}: {self.message}"
+        return f"{shown(self.file)}{line}: {self.message}" if self.file else self.message
 
 
 class InvalidFilesError(UserError):

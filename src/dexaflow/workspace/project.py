@@ -100,6 +100,8 @@ def check_project(
 
 def _problems_of_meaning(file: Path, document: Document[ProjectConfig]) -> Iterator[Problem]:
     config, root = document.value, file.parent
+    if (misnamed := file.with_suffix(".yml")).is_file():
+        yield Problem(misnamed, None, f"this file is not read. Rename it to {PROJECT_FILE}.")
     version = config.python_version
     if version and ".".join(version.split(".")[:2]) not in SUPPORTED_PYTHONS:
         message = f"Python {version} is not supported. Use {', '.join(SUPPORTED_PYTHONS)}."

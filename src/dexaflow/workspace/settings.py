@@ -9,7 +9,6 @@ from typing import Any
 
 import msgspec
 
-from dexaflow.model.errors import UserError
 from dexaflow.model.settings import Settings
 from dexaflow.workspace.airflow_options import (
     CONTROL_PLANE_OPTIONS,
@@ -17,7 +16,7 @@ from dexaflow.workspace.airflow_options import (
     has_effect,
     is_as_generated,
 )
-from dexaflow.workspace.problems import InvalidFilesError, Problem, quoted, read_text, shown
+from dexaflow.workspace.problems import InvalidFilesError, Problem, quoted, read_text
 
 # Airflow writes some three hundred options into a fresh file. People write a handful.
 _OPTIONS_OF_A_GENERATED_FILE = 100
@@ -48,11 +47,12 @@ def load_settings(folders: Sequence[Path], environ: Mapping[str, str]) -> Loaded
     overridden = {option.plain for option in from_environ}
     from_file = _read_file(file) if file else {}
     options = {o: value for o, value in from_file.items() if o.plain not in overridden}
-    sources = {option: f"{shown(file)}: {option}" for option in options if file}
     options |= from_environ
 
     given = [
-        _Given(option.key, options[option], sources.get(option, option.variable))
+        _Given(option.key, options[option], option.variable)
+        if option in from_environ
+        else _Given(option.key, options[option], str(option), file)
         for option in sorted(CONTROL_PLANE_OPTIONS & options.keys())
     ]
     if _XCOM_LIMIT in environ:
@@ -108,19 +108,21 @@ def _read_file(file: Path) -> dict[Option, str]:
 class _Given(msgspec.Struct, frozen=True):
     field: str
     text: str
-    source: str
+    name: str
+    file: Path | None = None
 
 
 def _settings(given: list[_Given]) -> Settings:
     values = {}
-    faults = []
+    problems = []
     for item in given:
         try:
             values[item.field] = _parse(item.field, os.path.expandvars(item.text).strip())
         except ValueError as error:
-            faults.append(f"{item.source} cannot be {quoted(item.text)}. {error}.")
-    if faults:
-        raise UserError("\n".join(faults))
+            message = f"{item.name} cannot be {quoted(item.text)}. {error}."
+            problems.append(Problem(item.file, None, message))
+    if problems:
+        raise InvalidFilesError(*problems)
     return Settings(**values)
 
 
@@ -137,7 +139,12 @@ def _parse(field: str, text: str) -> Any:
         if text:
             raise ValueError("Expected glob or regexp")
         return "glob"
-    return msgspec.convert(text, kind, strict=False)
+    try:
+        return msgspec.convert(text, kind, strict=False)
+    except msgspec.ValidationError as error:
+        words = str(error).partition(", got")[0]
+        words = words.replace("`int`", "a whole number").replace("`float`", "a number")
+        raise ValueError(words) from None
 
 
 def _zone(name: str) -> str:

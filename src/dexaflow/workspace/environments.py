@@ -1,0 +1,117 @@
+"""The Python environment of a project: Dexaflow's own, or one from uv that equal projects share."""
+
+import asyncio
+import fcntl
+import hashlib
+import os
+import platform
+import shutil
+import sys
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from dexaflow.model.errors import UserError
+from dexaflow.workspace.home import dexaflow_home
+from dexaflow.workspace.project import Project
+
+if TYPE_CHECKING:
+    from dexaflow.workspace.environment_build import Recipe
+
+Progress = Callable[[str], None]
+
+OWN_KEY = "dexaflow"
+# Written last. A folder without it is what an interrupted build left behind.
+_READY = "dexaflow-ready"
+_LOCK_RETRY_SECONDS = 0.1
+
+# Python versions that could not be had, with the cause, so that each reload does not try again.
+_unavailable: dict[str, str] = {}
+
+
+class Environment(Struct, frozen=True):
+    key: str  # equal for projects that share it
+    python: Path  # can import `dexaflow`, Airflow and the project's dependencies
+    warnings: tuple[str, ...] = ()
+
+    def activated(self, environ: Mapping[str, str]) -> dict[str, str]:
+        """`environ` with this environment's commands first on the PATH, for Bash tasks."""
+        path = os.pathsep.join([str(self.python.parent), environ.get("PATH", os.defpath)])
+        return {**environ, "PATH": path}
+
+
+async def prepare_environment(project: Project, on_progress: Progress | None = None) -> Environment:
+    """Builds it first, if need be, and tells `on_progress` of that line by line.
+
+    Cancelling stops the build. A failed one raises `UserError`, and is tried again next time.
+    """
+    version = project.python_version
+    if version and f"{platform.python_version()}.".startswith(f"{version}."):
+        version = None
+    if not version and not project.requirements:
+        return Environment(OWN_KEY, Path(sys.executable))
+
+    # Most projects have returned by now, and never pay for these imports.
+    from dexaflow.workspace.environment_build import Recipe
+    from dexaflow.workspace.install_plan import plan_install
+
+    plan = await asyncio.to_thread(plan_install, project.requirements)
+    recipe = Recipe(version, plan, project.environ)
+    warnings = tuple(map(str, plan.warnings))
+    if plan.packages or (version and version not in _unavailable):
+        try:
+            folder = await _built(recipe, on_progress or (lambda _: None))
+            return Environment(folder.name, folder / "bin" / "python", warnings)
+        except UserError as error:
+            if plan.packages or not version:
+                raise UserError(f"Cannot set up the environment of {project.name}. {error}") from None
+            _unavailable[version] = str(error)
+    if version:
+        instead = f"{project.name} runs on Python {platform.python_version()}, not {version}."
+        warnings += (f"{instead} {_unavailable[version]}",)
+    return Environment(OWN_KEY, Path(sys.executable), warnings)
+
+
+async def _built(recipe: "Recipe", on_progress: Progress) -> Path:
+    facts = await asyncio.to_thread(recipe.facts)
+    folder = dexaflow_home() / "environments" / hashlib.sha256(facts.encode()).hexdigest()[:16]
+    if _is_ready(folder):
+        return folder
+    # It is built in its final place, since scripts and bytecode hold their own paths.
+    try:
+        async with _locked(folder.with_suffix(".lock"), on_progress) as lock:
+            if not _is_ready(folder):
+                await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+                await recipe.build(folder, lock, on_progress)
+                (folder / _READY).touch()
+    except OSError as error:
+        raise UserError(f"Writing to {folder} failed: {error.strerror}.") from None
+    return folder
+
+
+def _is_ready(folder: Path) -> bool:
+    """The interpreter is a link, which breaks when the Python behind it is removed."""
+    return (folder / _READY).exists() and (folder / "bin" / "python").exists()
+
+
+@asynccontextmanager
+async def _locked(file: Path, on_progress: Progress) -> AsyncIterator[int]:
+    """Tries again and again, since a blocking wait could not be cancelled."""
+    file.parent.mkdir(exist_ok=True)
+    with file.open("w") as lock:
+        if not _try_lock(lock.fileno()):
+            on_progress("Waiting for another build of the same environment")
+            while not _try_lock(lock.fileno()):
+                await asyncio.sleep(_LOCK_RETRY_SECONDS)
+        yield lock.fileno()
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

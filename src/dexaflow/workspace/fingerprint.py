@@ -1,0 +1,90 @@
+"""Hashes of source code, which change when it does and at no other time."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from dexaflow.workspace import layout
+from dexaflow.workspace.discovery import walk
+from dexaflow.workspace.problems import read_text
+from dexaflow.workspace.project import Project
+
+# Code and templates. Tasks write .json, .csv and .txt files, so those cannot count. Where a Dag
+# is generated from one, the change shows in the Dag's spec, which is also part of a version.
+_SOURCE_SUFFIXES = frozenset(
+    {".py", ".sql", ".hql", ".sh", ".bash", ".j2", ".jinja", ".jinja2", ".yaml", ".yml"}
+)
+_PACKAGING_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+
+
+def fingerprint(project: Project, read: Iterable[Path] = ()) -> str:
+    """Of the project's code and templates, wherever the workspace lies.
+
+    `read` are files that its import read. Of those, code that the workspace shares counts too.
+    """
+    root, workspace = project.root, project.workspace_root
+    shared = (path for path in read if path.is_relative_to(workspace) and not _is_installed(path))
+    source = [file for file in (*project_files(project), *shared) if _is_source(file)]
+    return _digest(root, {*source, *project.dag_files})
+
+
+def project_files(project: Project) -> Iterator[Path]:
+    """All that belongs to it: not other projects, `exclude_paths`, or what .gitignore names."""
+    root, workspace = project.root, project.workspace_root
+    others = layout.project_folders(root, project.settings) if root == workspace else []
+    rules = [(root, _patterns(project.config.exclude_paths))] + [
+        (folder, _patterns(read_text(file).split("\n")))
+        for folder in {root, workspace}
+        if (file := folder / ".gitignore").is_file()
+    ]
+
+    def belongs(path: Path, ending: str = "") -> bool:
+        return path not in others and not any(
+            path.is_relative_to(base) and patterns.match_file(f"{path.relative_to(base)}{ending}")
+            for base, patterns in rules
+        )
+
+    for top in (root, *project.included):
+        files = [top] if top.is_file() else walk(top, None, lambda folder: belongs(folder, "/"))
+        yield from filter(belongs, files)
+
+
+def package_fingerprint(path: Path, editable: bool) -> str:
+    """Of a local package. An editable one is used where it lies, so its code does not count."""
+    if path.is_file():
+        return _digest(path.parent, [path])
+    files = [path / name for name in _PACKAGING_FILES]
+    if not editable:
+        built = (path / "build", path / "dist")
+        files += filter(_is_source, walk(path, None, lambda folder: folder not in built))
+    return _digest(path, files)
+
+
+def _patterns(lines: Iterable[str]) -> GitIgnoreSpec:
+    """Like git, passes over a line that is no valid pattern."""
+    patterns = GitIgnoreSpec([])
+    for line in lines:
+        with suppress(ValueError):
+            patterns += GitIgnoreSpec.from_lines([line])
+    return patterns
+
+
+def _is_source(file: Path) -> bool:
+    return file.suffix.lower() in _SOURCE_SUFFIXES
+
+
+def _is_installed(file: Path) -> bool:
+    return "site-packages" in file.parts
+
+
+def _digest(base: Path, files: Iterable[Path]) -> str:
+    digest = hashlib.sha256()
+    for name, file in sorted((os.path.relpath(file, base), file) for file in files):
+        # A file that is gone by now counts as gone.
+        with suppress(OSError), file.open("rb") as content:
+            digest.update(os.fsencode(f"{name}\0") + hashlib.file_digest(content, "sha256").digest())
+    return digest.hexdigest()
