@@ -1,25 +1,40 @@
 """The root command. A subcommand's module is imported only when it is the one that runs."""
 
+import os
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
+from typer._click.exceptions import UsageError
 
 from dexaflow.model.errors import UserError
 
 # Each name is a module of this package, whose `app` holds the command or group of that name.
 COMMANDS = {
+    "workspace": "Create a workspace for Dag projects.",
+    "new": "Create a project with a Dag of one task.",
+    "validate": "Check the YAML and Python's syntax, without running anything.",
     "run": "Run a Dag once, with no server.",
 }
 
 
 def main() -> None:
-    app = _build(wanted=sys.argv[1] if len(sys.argv) > 1 else None)
+    UsageError.exit_code = 1  # like all other bad input; 2 means that a run failed
+    app = _build(_wanted())
     try:
         app(prog_name="dexaflow")
     except UserError as error:
         print(error, file=sys.stderr)
         sys.exit(1)
+
+
+def _wanted() -> str | None:
+    """The subcommand on the line that is being run, or that a shell wants completed."""
+    words = sys.argv
+    if "_DEXAFLOW_COMPLETE" in os.environ:
+        words = (os.environ.get("COMP_WORDS") or os.environ.get("_TYPER_COMPLETE_ARGS", "")).split()
+    return words[1] if len(words) > 1 else None
 
 
 def _build(wanted: str | None) -> typer.Typer:
@@ -33,5 +48,18 @@ def _build(wanted: str | None) -> typer.Typer:
     return app
 
 
-def _root() -> None:
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"dexaflow {version('dexaflow-py')} (Apache Airflow {version('apache-airflow')})")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
     """Write, test, run and deploy Apache Airflow 3 Dags."""

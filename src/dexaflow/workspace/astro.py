@@ -7,12 +7,13 @@ from typing import Annotated, Any
 import yaml
 from msgspec import Meta, Struct, field
 
+from dexaflow.model.connection_uri import connection_from_uri
 from dexaflow.model.data import Connection, Variable
+from dexaflow.model.errors import UserError
 from dexaflow.model.run import Pool
 from dexaflow.workspace.config import ASTRO_SETTINGS_FILE
 from dexaflow.workspace.problems import InvalidFilesError, Problem
 from dexaflow.workspace.typed_yaml import read_yaml
-
 
 
 class AstroSettings(Struct, frozen=True):
@@ -84,7 +85,10 @@ def read_airflow_settings(root: Path) -> AstroSettings:
 
 def _connection(file: Path, entry: _Connection) -> Connection:
     if entry.conn_uri:
-        return connection_from_uri(entry.conn_id, entry.conn_uri)
+        try:
+            return connection_from_uri(entry.conn_id, entry.conn_uri)
+        except UserError as error:
+            raise InvalidFilesError(Problem(file, None, str(error))) from None
     return Connection(
         conn_id=entry.conn_id,
         conn_type=entry.conn_type,

@@ -55,7 +55,9 @@ class Recipe(Struct, frozen=True):
         """Leaves nothing behind if it fails. `lock` is held for as long as any uv of ours lives."""
         uv = _Uv(folder, self._uv_environ(), lock, on_progress)
         try:
-            await uv.run("venv", "--no-project", "-p", self.python_version or sys.executable, folder)
+            await uv.run(
+                "venv", "--no-project", "-p", self.python_version or sys.executable, folder
+            )
             on_progress("Adding Dexaflow and Airflow")
             if missing := await _finished(asyncio.to_thread(self._link_ours, folder)):
                 await uv.install("--no-deps", requirements=self.plan.options + missing)

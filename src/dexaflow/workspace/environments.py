@@ -67,7 +67,9 @@ async def prepare_environment(project: Project, on_progress: Progress | None = N
             return Environment(folder.name, folder / "bin" / "python", warnings)
         except UserError as error:
             if plan.packages or not version:
-                raise UserError(f"Cannot set up the environment of {project.name}. {error}") from None
+                raise UserError(
+                    f"Cannot set up the environment of {project.name}. {error}"
+                ) from None
             _unavailable[version] = str(error)
     if version:
         instead = f"{project.name} runs on Python {platform.python_version()}, not {version}."

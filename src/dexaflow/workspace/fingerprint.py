@@ -86,5 +86,7 @@ def _digest(base: Path, files: Iterable[Path]) -> str:
     for name, file in sorted((os.path.relpath(file, base), file) for file in files):
         # A file that is gone by now counts as gone.
         with suppress(OSError), file.open("rb") as content:
-            digest.update(os.fsencode(f"{name}\0") + hashlib.file_digest(content, "sha256").digest())
+            digest.update(
+                os.fsencode(f"{name}\0") + hashlib.file_digest(content, "sha256").digest()
+            )
     return digest.hexdigest()

@@ -17,7 +17,12 @@ from dexaflow.workspace.problems import InvalidFilesError, Problem, quoted
 from dexaflow.workspace.requirements import RequirementLine, read_requirements
 
 _OPTION = re.compile(r"(--[a-z-]+|-[a-z])[\s=]*(.*)")
-_LONG_NAMES = {"-r": "--requirement", "-c": "--constraint", "-e": "--editable", "-f": "--find-links"}
+_LONG_NAMES = {
+    "-r": "--requirement",
+    "-c": "--constraint",
+    "-e": "--editable",
+    "-f": "--find-links",
+}
 _LOCAL_PACKAGE = re.compile(
     r"(?P<name>[\w.\[\], -]+@\s*)?(?P<scheme>file:(//)?)?(?P<path>[^;\[]+?)(?P<rest>\s*[;\[].*)?"
 )

@@ -83,7 +83,9 @@ def _syntax_problem(file: Path) -> Problem | None:
     except SyntaxError as error:
         return Problem(file, error.lineno, f"{type(error).__name__}: {error.msg}.")
     except (ValueError, RecursionError, MemoryError) as error:
-        return Problem(file, None, f"Python cannot compile this: {str(error) or 'it nests too deep'}.")
+        return Problem(
+            file, None, f"Python cannot compile this: {str(error) or 'it nests too deep'}."
+        )
     except OSError as error:
         return Problem(file, None, f"cannot be read: {error.strerror}.")
     return None

@@ -1,0 +1,46 @@
+"""Airflow's URI form of a Connection: `type://login:password@host:port/schema?extra=value`."""
+
+import json
+from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
+
+from dexaflow.model.data import Connection
+from dexaflow.model.errors import UserError
+
+
+def connection_from_uri(conn_id: str, uri: str) -> Connection:
+    """The host may have a protocol of its own, as in `http://https://example.com`."""
+    conn_type, separator, rest = uri.partition("://")
+    try:
+        parts = urlsplit(rest if "://" in rest else f"//{rest}")
+        port = parts.port
+    except ValueError:
+        raise _invalid(conn_id) from None
+    if not separator or ("://" in rest and not parts.netloc) or uri.count("://") > 2:
+        raise _invalid(conn_id)
+    query = dict(parse_qsl(parts.query, keep_blank_values=True))
+    conn_type = conn_type.lower().replace("-", "_")
+    return Connection(
+        conn_id=conn_id,
+        conn_type="postgres" if conn_type == "postgresql" else conn_type,
+        host=_host(parts),
+        schema=unquote(parts.path[1:]),
+        login=parts.username and unquote(parts.username),
+        password=parts.password and unquote(parts.password),
+        port=port,
+        extra=query.get("__extra__", json.dumps(query)) if query else None,
+    )
+
+
+def _host(parts: SplitResult) -> str:
+    host = unquote(parts.hostname or "")
+    if "/" in host:  # a path, such as a socket's, whose case `hostname` has lost
+        host = unquote(parts.netloc.rpartition("@")[2].partition(":")[0])
+    return f"{parts.scheme}://{host}" if parts.scheme and host else host
+
+
+def _invalid(conn_id: str) -> UserError:
+    """The URI itself is not shown, since it may hold a password."""
+    return UserError(
+        f"The URI of the Connection {conn_id!r} is not of the form "
+        "type://login:password@host:port/schema. Percent-encode any of : / @ ? # in its parts."
+    )
