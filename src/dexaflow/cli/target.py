@@ -1,0 +1,69 @@
+"""`dexaflow target`, and the option with which other commands name one."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from msgspec import json
+
+from dexaflow.cli.terminal import Output, OutputOption, printable
+from dexaflow.client.targets import Targets
+from dexaflow.workspace.problems import shown
+
+app = typer.Typer()
+_group = typer.Typer(no_args_is_help=True, help="Name the servers that you deploy to.")
+app.add_typer(_group, name="target")
+
+TargetOption = Annotated[
+    str | None,
+    typer.Option(
+        "--target",
+        "-t",
+        metavar="NAME",
+        envvar="DEXAFLOW_TARGET",
+        help="A target's name, or a URL.",
+    ),
+]
+
+
+@_group.command(epilog="Example: dexaflow target add dev https://dexaflow.example.com")
+def add(name: str, url: str) -> None:
+    """Add a target. The first becomes the default."""
+    targets = Targets(Path.cwd())
+    target = targets.add(name, url)
+    print(f"✓ {target.name} is {target.url}, in {shown(targets.file)}")
+    print(f"Log in with `dexaflow auth login --target {target.name}`.")
+
+
+@_group.command("list")
+def list_targets(output: OutputOption = Output.TEXT) -> None:
+    """List the targets. A star marks the default."""
+    config = Targets(Path.cwd()).config
+    if output is Output.JSON:
+        listed = [
+            {"name": name, "url": target.url, "default": name == config.default_target}
+            for name, target in config.targets.items()
+        ]
+        print(json.encode(listed).decode())
+    elif not config.targets:
+        print("There are no targets. Add one with `dexaflow target add NAME URL`.", file=sys.stderr)
+    else:
+        width = max(map(len, config.targets))
+        for name, target in config.targets.items():
+            mark = "*" if name == config.default_target else " "
+            print(printable(f"{mark} {name:{width}}  {target.url}"))
+
+
+@_group.command()
+def use(name: str) -> None:
+    """Make a target the default."""
+    Targets(Path.cwd()).use(name)
+    print(printable(f"✓ {name} is the default target"))
+
+
+@_group.command()
+def remove(name: str) -> None:
+    """Forget a target. What is deployed there stays."""
+    Targets(Path.cwd()).remove(name)
+    print(printable(f"✓ Removed {name}"))

@@ -1,0 +1,35 @@
+"""The tokens that `dexaflow auth login` got, each in a file named for the server that issued it.
+
+They are found by URL and never by a target's name, so a workspace that points a name elsewhere
+cannot draw a token there.
+"""
+
+import tempfile
+from hashlib import sha256
+from pathlib import Path
+
+from dexaflow.workspace.home import dexaflow_home
+
+
+def stored_token(url: str) -> str | None:
+    try:
+        return _file(url).read_text(errors="replace")
+    except FileNotFoundError:
+        return None
+
+
+def store_token(url: str, token: str) -> None:
+    file = _file(url)
+    file.parent.mkdir(mode=0o700, exist_ok=True)
+    # A temporary file is born with mode 0600.
+    with tempfile.NamedTemporaryFile("w", dir=file.parent, delete=False) as draft:
+        draft.write(token)
+    Path(draft.name).replace(file)
+
+
+def forget_token(url: str) -> None:
+    _file(url).unlink(missing_ok=True)
+
+
+def _file(url: str) -> Path:
+    return dexaflow_home() / "credentials" / sha256(url.encode()).hexdigest()[:32]
