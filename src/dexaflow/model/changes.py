@@ -104,5 +104,8 @@ class History(Protocol):
     ) -> Sequence[Run]:
         """Those with a logical date within these bounds, inclusive, the latest first."""
 
+    def undated_runs(self, dag_id: str) -> list[RunKey]:
+        """Those with no logical date, the latest first."""
+
     def last_successes(self, dag_id: str, limit: int) -> Sequence[Run]:
         """The successful runs that were due last."""

@@ -135,6 +135,8 @@ class MarkTasks(Event[list[TaskInstance]], frozen=True, kw_only=True):
     state: TaskState
     tasks: tuple[TaskSelector, ...] = ()
     group_id: str | None = None
+    iteration: int | None = None
+    """Of the loop that the group is, or is in."""
     upstream: bool = False
     downstream: bool = False
     past: bool = False

@@ -112,6 +112,11 @@ class StoredHistory:
             query = query.where(run.c.logical_date <= latest)
         return self.transaction.all(Run, query.order_by(run.c.logical_date.desc()).limit(limit))
 
+    def undated_runs(self, dag_id: str) -> list[RunKey]:
+        undated = sa.and_(run.c.dag_id == dag_id, run.c.logical_date.is_(None))
+        keys = sa.select(run.c.dag_id, run.c.run_id).where(undated).order_by(run.c.run_after.desc())
+        return [RunKey._make(row) for row in self.transaction.read(keys)]
+
     def last_successes(self, dag_id: str, limit: int) -> Sequence[Run]:
         query = run.select().where(run.c.dag_id == dag_id, run.c.state == RunState.SUCCESS)
         return self.transaction.all(Run, query.order_by(run.c.run_after.desc()).limit(limit))

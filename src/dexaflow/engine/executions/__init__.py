@@ -1,0 +1,1 @@
+"""Giving work to agents, and hearing back from them."""

@@ -1,0 +1,104 @@
+"""The limits on what runs at once, and how much of each is in use."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from enum import Enum, auto
+from math import inf
+from typing import NamedTuple
+
+from dexaflow.engine.memory.fleet import Fleet
+from dexaflow.engine.memory.live_run import LiveRun
+from dexaflow.model.run import Pool, TaskInstance
+from dexaflow.model.states import TaskState
+
+EXECUTING_STATES = frozenset({TaskState.QUEUED, TaskState.RUNNING, TaskState.RESTARTING})
+"""Those in which a try has a process, or is about to."""
+_HOLDING_STATES = EXECUTING_STATES | {TaskState.DEFERRED, TaskState.AWAITING_INPUT}
+
+
+class Kind(Enum):
+    POOL = auto()
+    RUN = auto()
+    TASK = auto()
+    TASK_IN_RUN = auto()
+    AGENTS = auto()
+
+
+class Limit(NamedTuple):
+    kind: Kind
+    subject: Hashable
+
+
+class Limits:
+    def __init__(self, fleet: Fleet) -> None:
+        self.pools: dict[str, Pool] = {}
+        self._fleet = fleet
+        self._used: Counter[Limit] = Counter()
+        self._deferred: Counter[str] = Counter()
+
+    def count(
+        self, instance: TaskInstance, was: TaskState | None, now: TaskState | None
+    ) -> list[Limit]:
+        """An instance has changed state. Gives the limits that may have more room for it."""
+        if was in EXECUTING_STATES and now in EXECUTING_STATES:
+            return []
+        if now in _HOLDING_STATES:
+            self._hold(instance, now, 1)
+        return self._hold(instance, was, -1) if was in _HOLDING_STATES else []
+
+    def reached(self, run: LiveRun, instance: TaskInstance) -> Iterator[Limit]:
+        """Those that keep a scheduled instance from starting."""
+        for limit in _limits_on(instance):
+            need = instance.pool_slots if limit.kind is Kind.POOL else 1
+            if self.used(limit) + need > self.capacity(limit, run, instance):
+                yield limit
+        if not self._fleet.free_agent(codebase := run.origin.codebase):
+            yield Limit(Kind.AGENTS, codebase)
+
+    def used(self, limit: Limit) -> int:
+        used = self._used[limit]
+        if limit.kind is Kind.POOL:
+            pool = self.pools.get(str(limit.subject))
+            if pool and pool.include_deferred:
+                used += self._deferred[pool.name]
+        return used
+
+    def capacity(self, limit: Limit, run: LiveRun, instance: TaskInstance) -> float:
+        if limit.kind is Kind.POOL:
+            pool = self.pools.get(instance.pool)
+            return 0 if pool is None else inf if pool.slots < 0 else pool.slots
+        if limit.kind is Kind.RUN:
+            # The current version's, so that a change also counts for runs that are under way.
+            return run.dag.version.spec.max_active_tasks
+        task = run.graph.nodes[instance.task_id].spec
+        most = task.max_active_tis_per_dag
+        if limit.kind is Kind.TASK_IN_RUN:
+            most = task.max_active_tis_per_dagrun
+        return inf if most is None else most
+
+    def _hold(self, instance: TaskInstance, state: TaskState | None, change: int) -> list[Limit]:
+        limits = _limits_on(instance)
+        for limit in limits:
+            if limit.kind is Kind.POOL:
+                if state in EXECUTING_STATES:
+                    self._add(limit, change * instance.pool_slots)
+                elif state is TaskState.DEFERRED:
+                    self._deferred[instance.pool] += change * instance.pool_slots
+            elif limit.kind is not Kind.RUN or state in EXECUTING_STATES:
+                self._add(limit, change)
+        return limits
+
+    def _add(self, limit: Limit, amount: int) -> None:
+        self._used[limit] += amount
+        if not self._used[limit]:
+            del self._used[limit]
+
+
+def _limits_on(instance: TaskInstance) -> list[Limit]:
+    dag_id, run_id, task_id = instance.dag_id, instance.run_id, instance.task_id
+    return [
+        Limit(Kind.POOL, instance.pool),
+        Limit(Kind.RUN, (dag_id, run_id)),
+        Limit(Kind.TASK, (dag_id, task_id)),
+        Limit(Kind.TASK_IN_RUN, (dag_id, run_id, task_id)),
+    ]

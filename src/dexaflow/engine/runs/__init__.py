@@ -1,0 +1,1 @@
+"""Dags and their runs: registering, triggering, starting and ending them."""

@@ -1,0 +1,39 @@
+"""Moving a run to its Dag's latest version."""
+
+from dexaflow.engine.memory.live_run import LiveRun, fits
+from dexaflow.engine.memory.world import World
+from dexaflow.engine.runs import lifecycle, residence
+from dexaflow.engine.tasks import creation, transitions
+from dexaflow.model.states import TaskState
+
+_NOT_BEGUN = (TaskState.NONE, TaskState.UP_FOR_RETRY)
+
+
+def move_to_latest(world: World, run: LiveRun) -> LiveRun:
+    """Tasks that it gains get instances, and those that it loses are `removed`.
+
+    The run is built anew, and the one that was passed in is no longer of use.
+    """
+    graph = run.dag.graph
+    if run.record.version_id == graph.version.id:
+        return run
+    for instance in list(run.instances()):
+        if not fits(instance, graph) and instance.state is not TaskState.REMOVED:
+            transitions.move(world, run, instance, TaskState.REMOVED, "It is no longer in the Dag.")
+    stored, returned = run.stored(), [stray for stray in run.strays if fits(stray, graph)]
+    residence.unload(world, run)
+
+    stored.run.version_id = graph.version.id
+    world.save(stored.run)
+    creation.complete(world, stored, graph)
+    for instance in stored.instances:
+        if instance.state in _NOT_BEGUN:
+            creation.refresh(instance, stored.run, graph.nodes[instance.task_id])
+            transitions.save(world, instance)
+    moved = residence.load(world, stored)
+    moved.callbacks = run.callbacks
+    for instance in returned:
+        creation.start_afresh(world, moved, instance)
+    residence.history_changed(world, moved.dag, moved)
+    lifecycle.resume(world, moved)
+    return moved

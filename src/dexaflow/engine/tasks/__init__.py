@@ -1,0 +1,1 @@
+"""What happens inside a run: when a task instance may start, and what follows when it ends."""
