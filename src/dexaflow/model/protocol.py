@@ -11,6 +11,7 @@ from uuid import UUID
 
 from msgspec import Raw, Struct
 
+from dexaflow.model.assets import AssetKey
 from dexaflow.model.codebase import Codebase
 from dexaflow.model.questions import Question
 from dexaflow.model.run import Deadline
@@ -41,6 +42,8 @@ class TriggerWork(_Message, frozen=True):
     kwargs: dict[str, Any]
     startup: StartupDetails | None
     """Of the deferred try; none for an asset's watcher."""
+    assets: tuple[AssetKey, ...] = ()
+    """Those that a watcher watches, and whose state store it gets."""
 
 
 class CallbackWork(_Message, frozen=True):
@@ -101,6 +104,8 @@ class Stop(_Message, frozen=True):
 
     execution_id: UUID
     reason: str
+    calls_off: bool = True
+    """False for a trigger that has only timed out, whose `on_kill` is then not called."""
 
 
 class Call(_Message, frozen=True):

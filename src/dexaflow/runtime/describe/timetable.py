@@ -40,7 +40,7 @@ def _setting(timetable: Any, name: str) -> Any:
     return getattr(timetable, name if hasattr(timetable, name) else f"_{name}")
 
 
-def _zone(timetable: Any) -> spec.Zone:
+def describe_zone(timetable: Any) -> spec.Zone:
     zone = _setting(timetable, "timezone")
     if isinstance(zone, FixedTimezone):
         return zone.offset or "UTC"
@@ -97,7 +97,7 @@ def _cron_trigger(*timetables: Any) -> spec.Timetable:
     first = timetables[0]
     return spec.CronTriggerTimetable(
         expressions,
-        _zone(first),
+        describe_zone(first),
         _delta(first, "interval"),
         _setting(first, "run_immediately"),
         **_cron_words(*expressions),
@@ -106,14 +106,16 @@ def _cron_trigger(*timetables: Any) -> spec.Timetable:
 
 def _cron_data_interval(timetable: Any) -> spec.Timetable:
     expression = _expression(timetable)
-    return spec.CronDataIntervalTimetable(expression, _zone(timetable), **_cron_words(expression))
+    return spec.CronDataIntervalTimetable(
+        expression, describe_zone(timetable), **_cron_words(expression)
+    )
 
 
 def _cron_partition(timetable: Any) -> spec.Timetable:
     expression = _expression(timetable)
     return spec.CronPartitionTimetable(
         expression,
-        _zone(timetable),
+        describe_zone(timetable),
         _setting(timetable, "run_offset") or 0,
         _setting(timetable, "run_immediately"),
         _setting(timetable, "key_format"),

@@ -1,0 +1,119 @@
+"""The control plane's end of agents' connections, wherever those agents run."""
+
+import asyncio
+import hmac
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from http import HTTPStatus
+from uuid import UUID
+
+from msgspec import DecodeError, msgpack
+from websockets.asyncio.connection import broadcast
+from websockets.asyncio.server import Server, ServerConnection, serve
+from websockets.exceptions import ConnectionClosed
+from websockets.frames import CloseCode
+from websockets.http11 import Request, Response
+
+from dexaflow.executors.plane import ControlPlane
+from dexaflow.model.protocol import VERSION, FromAgent, Hello, ToAgent
+
+_HELLO_SECONDS = 30.0
+
+_log = logging.getLogger(__name__)
+_library_log = logging.getLogger(f"{__name__}.websockets")
+_library_log.setLevel(logging.ERROR)
+_encoder = msgpack.Encoder()
+_decoder = msgpack.Decoder(list[FromAgent])
+
+
+class Gateway:
+    def __init__(self, plane: ControlPlane, token: str, expects: Callable[[UUID], bool]) -> None:
+        self.greeted: set[UUID] = set()
+        """The agents that have connected at least once."""
+        self._plane = plane
+        self._authorization = f"Bearer {token}".encode()
+        self._expects = expects
+        self._connections: dict[UUID, ServerConnection] = {}
+        self._server: Server | None = None
+
+    async def listen(self, host: str, port: int = 0) -> int:
+        """Gives the port."""
+        self._server = await serve(
+            self._converse,
+            host,
+            port,
+            process_request=self._check_token,
+            compression=None,
+            max_size=None,
+            ping_interval=None,
+            close_timeout=1,
+            logger=_library_log,
+        )
+        bound: int = next(iter(self._server.sockets)).getsockname()[1]
+        return bound
+
+    async def close(self) -> None:
+        if self._server:
+            self._server.close()
+            await self._server.wait_closed()
+
+    async def see_off(self, agent_id: UUID) -> None:
+        """Of a dead agent: hear its last messages, and then no more."""
+        if connection := self._connections.get(agent_id):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(connection.wait_closed(), 1)
+            await asyncio.sleep(0)
+            self._drop(agent_id)
+
+    def _check_token(self, connection: ServerConnection, request: Request) -> Response | None:
+        given = "".join(request.headers.get_all("Authorization")).encode(errors="replace")
+        if hmac.compare_digest(given, self._authorization):
+            return None
+        return connection.respond(HTTPStatus.UNAUTHORIZED, "This port is for Dexaflow's agents.\n")
+
+    async def _converse(self, connection: ServerConnection) -> None:
+        try:
+            hello, *_ = _decoder.decode(
+                await asyncio.wait_for(connection.recv(decode=False), _HELLO_SECONDS)
+            )
+            if not isinstance(hello, Hello) or hello.version != VERSION:
+                await connection.close(CloseCode.PROTOCOL_ERROR, f"Expected version {VERSION}.")
+            elif not self._expects(hello.agent_id):
+                await connection.close(CloseCode.POLICY_VIOLATION, "This agent was given up.")
+            else:
+                await self._relay(hello, connection)
+        except DecodeError as error:
+            _log.error("An agent sent a message that cannot be read: %s", error)
+        except (ConnectionClosed, TimeoutError):
+            pass
+
+    async def _relay(self, hello: Hello, connection: ServerConnection) -> None:
+        def send(messages: Sequence[ToAgent]) -> None:
+            # Unlike `connection.send`, this does not wait.
+            broadcast([connection], _encoder.encode(messages))
+
+        def hang_up() -> None:
+            if self._connections.get(agent_id) is connection:
+                del self._connections[agent_id]
+            connection.transport.abort()
+
+        agent_id = hello.agent_id
+        self._drop(agent_id)
+        self.greeted.add(agent_id)
+        self._connections[agent_id] = connection
+        self._plane.connected(hello, send, hang_up)
+        try:
+            while True:
+                data = await connection.recv(decode=False)
+                if self._connections.get(agent_id) is not connection:
+                    return
+                self._plane.received(agent_id, _decoder.decode(data))
+        finally:
+            if self._connections.get(agent_id) is connection:
+                self._drop(agent_id)
+
+    def _drop(self, agent_id: UUID) -> None:
+        if connection := self._connections.pop(agent_id, None):
+            connection.transport.abort()
+            self._plane.disconnected(agent_id)

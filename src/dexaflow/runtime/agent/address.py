@@ -1,0 +1,29 @@
+"""How an agent finds its control plane."""
+
+from pathlib import Path
+from uuid import UUID
+
+from msgspec import DecodeError, Struct, json
+
+
+class Address(Struct, frozen=True):
+    """It is read before each connection, since a restarted control plane has a new one."""
+
+    url: str
+    token: str
+    agent_id: UUID
+    """The agent that is expected."""
+    pid: int | None = None
+
+    def write(self, path: Path) -> None:
+        draft = path.with_suffix(".new")
+        draft.touch(mode=0o600)
+        draft.write_bytes(json.encode(self))
+        draft.replace(path)
+
+    @staticmethod
+    def read(path: Path) -> "Address | None":
+        try:
+            return json.decode(path.read_bytes(), type=Address)
+        except (OSError, DecodeError):
+            return None

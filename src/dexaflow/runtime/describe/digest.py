@@ -1,0 +1,24 @@
+"""A hash of a spec that is the same for each import of an unchanged file."""
+
+import hashlib
+import re
+
+from msgspec import json, structs
+
+from dexaflow.model.spec import DagSpec
+
+_ADDRESS = rb" at 0x[0-9a-f]+"
+_CLOCK_READING = rb"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d\.\d{3,}"
+"""People write whole seconds. A moment with a fraction comes from `now()`."""
+_UNSTABLE = re.compile(_ADDRESS + b"|" + _CLOCK_READING)
+
+
+def digest(spec: DagSpec) -> str:
+    """Tasks that were declared from a set come in any order, so their order does not count."""
+    ordered = structs.replace(
+        spec,
+        tasks=tuple(sorted(spec.tasks, key=lambda task: task.task_id)),
+        groups=tuple(sorted(spec.groups, key=lambda group: group.group_id)),
+    )
+    text = json.encode(ordered, order="deterministic")
+    return hashlib.sha256(_UNSTABLE.sub(b"", text)).hexdigest()

@@ -1,0 +1,74 @@
+"""A task's pool, queue and priority, after the users' code that may change them.
+
+Airflow runs that code in its scheduler, for each task instance. Ours never runs users' code, so
+it runs here, once for each task, on a stand-in for the first instance.
+"""
+
+from types import SimpleNamespace
+from typing import Any
+
+from airflow import settings
+from msgspec import structs
+
+from dexaflow.model.errors import UserError
+from dexaflow.model.spec import TaskSpec
+from dexaflow.runtime import sdk_patches
+from dexaflow.runtime.describe.values import plain, text
+
+_BUILT_IN_RULES = ("downstream", "upstream", "absolute")
+
+
+def describe_placement(task: Any, spec: TaskSpec) -> TaskSpec:
+    instance = SimpleNamespace(
+        task=task,
+        dag_id=task.dag_id,
+        task_id=task.task_id,
+        run_id=None,
+        try_number=0,
+        map_index=-1,
+        max_tries=spec.retries,
+        state=None,
+        operator=spec.operator_class,
+        pool=task.pool,
+        pool_slots=task.pool_slots,
+        queue=task.queue,
+        priority_weight=task.priority_weight,
+        executor=task.executor,
+        executor_config=task.executor_config,
+    )
+    rule = _weigh(task, instance)
+    declared_weight = instance.priority_weight
+    if not getattr(settings.task_instance_mutation_hook, "is_noop", False):
+        settings.task_instance_mutation_hook(instance)
+    return structs.replace(
+        spec,
+        pool=str(instance.pool),
+        pool_slots=int(instance.pool_slots),
+        queue=str(instance.queue),
+        priority_weight=int(instance.priority_weight),
+        weight_rule=rule if instance.priority_weight == declared_weight else "absolute",
+        executor=text(instance.executor),
+    )
+
+
+def _weigh(task: Any, instance: SimpleNamespace) -> str:
+    """Gives the name of the rule. A user's strategy also sets the instance's weight."""
+    rule = task.weight_rule or "absolute"
+    name = str(plain(rule)) if isinstance(rule, str) else _name(type(rule))
+    if name in _BUILT_IN_RULES:
+        return name
+    if isinstance(rule, str):
+        plugins = sdk_patches.plugins()
+        known = {_name(kind): kind for each in plugins for kind in each.priority_weight_strategies}
+        if name not in known:
+            raise UserError(
+                f"Task {task.task_id!r} has the weight_rule {name!r}. Use one of "
+                f"{', '.join(_BUILT_IN_RULES)}, or a strategy that a plugin registers."
+            )
+        rule = known[name]()
+    instance.priority_weight = rule.get_weight(instance)
+    return name
+
+
+def _name(kind: type) -> str:
+    return f"{kind.__module__}.{kind.__qualname__}"

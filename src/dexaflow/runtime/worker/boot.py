@@ -1,0 +1,68 @@
+"""Brings a new interpreter to where it can run tasks."""
+
+import faulthandler
+import gc
+import os
+import signal
+import sys
+import time
+from collections.abc import Mapping
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from typing import Any
+
+from dexaflow.model.codebase import Codebase
+from dexaflow.runtime import sdk_patches
+from dexaflow.runtime.orders import Boot, Stamps, stamp
+from dexaflow.runtime.source import is_users
+
+_JUST_SAVED = 2.0
+
+
+def boot(order: Boot) -> None:
+    # Nothing that is imported now becomes garbage, so looking for some only costs time.
+    gc.disable()
+    faulthandler.enable(2)
+    faulthandler.register(signal.SIGUSR2, 2, all_threads=False, chain=True)
+    os.environ["AIRFLOW__CORE__LOAD_EXAMPLES"] = "False"
+    os.environ["_AIRFLOW_PROCESS_CONTEXT"] = "client"
+    _distrust_fresh_bytecode()
+    if order.codebase:
+        settle_in(order.codebase)
+    sdk_patches.import_airflow()
+
+
+def settle_in(codebase: Codebase) -> None:
+    os.chdir(codebase.root)
+    for folder in (*codebase.sys_path, codebase.dags_folder, codebase.root):
+        if folder not in sys.path:
+            sys.path.append(folder)
+    os.environ["AIRFLOW__CORE__DAGS_FOLDER"] = codebase.dags_folder
+    os.environ["AIRFLOW__CORE__PLUGINS_FOLDER"] = plugins_folder(codebase)
+
+
+def plugins_folder(codebase: Codebase) -> str:
+    return codebase.plugins_folder or str(Path(codebase.root, "plugins"))
+
+
+def users_modules(dags_folder: str) -> Stamps:
+    files = (vars(module).get("__file__") for module in list(sys.modules.values()) if module)
+    return {
+        file: stamp(file) for file in files if type(file) is str and is_users(file, dags_folder)
+    }
+
+
+def _distrust_fresh_bytecode() -> None:
+    """Bytecode is matched to its source by size and whole seconds, so it can miss a quick edit.
+
+    Without its times, Python neither reads nor writes bytecode for a file.
+    """
+    path_stats = SourceFileLoader.path_stats
+
+    def unless_just_saved(loader: SourceFileLoader, path: str) -> Mapping[str, Any]:
+        stats = path_stats(loader, path)
+        if abs(time.time() - stats["mtime"]) < _JUST_SAVED:
+            raise OSError(path)
+        return stats
+
+    SourceFileLoader.path_stats = unless_just_saved  # type: ignore[method-assign,assignment]

@@ -1,0 +1,52 @@
+"""The SDK's end of the socket."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any
+
+from airflow.sdk._shared.secrets_masker import _secrets_masker
+from airflow.sdk.execution_time import comms
+from pydantic import TypeAdapter
+
+from dexaflow.runtime.sdk_patches import replaced
+from dexaflow.runtime.worker import wire
+
+
+class Comms(comms.CommsDecoder):
+    _around: Callable[[], AbstractContextManager[None]] | None = None
+
+    def send(self, msg: Any) -> Any:
+        if not self._around:
+            return super().send(msg)
+        with self._around():
+            return super().send(msg)
+
+    def around_requests(
+        self, around: Callable[[], AbstractContextManager[None]]
+    ) -> AbstractContextManager[None]:
+        return replaced(self, "_around", around)
+
+    def reset(self) -> None:
+        """For the next task of a reused worker, which may have another event loop."""
+        self._async_lock, self._loop_thread_id = asyncio.Lock(), None
+        self.socket.setblocking(True)
+
+    def _make_frame(self, msg: Any) -> Any:
+        """With no trace context, which the agent has no use for."""
+        return comms._RequestFrame(id=next(self.id_counter), body=request_body(msg))
+
+
+def new_comms() -> Comms:
+    answers = TypeAdapter(comms.ToTask)
+    return Comms(socket=wire.SOCKET, body_decoder=answers, err_decoder=answers)
+
+
+def request_body(request: Any) -> dict[str, Any]:
+    body: dict[str, Any] = request.model_dump()
+    adapt = _secrets_masker().secret_mask_adapter if body["type"] == "MaskSecret" else None
+    if adapt and isinstance(body["value"], str):
+        # `[logging] secret_mask_adapter` is users' code, which the agent cannot run.
+        forms = adapt(body["value"])
+        body["value"] = [body["value"], *([forms] if isinstance(forms, str) else forms)]
+    return body

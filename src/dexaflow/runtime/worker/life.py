@@ -1,0 +1,223 @@
+"""A worker obeys orders until one of them ends it."""
+
+import atexit
+import gc
+import os
+import resource
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NoReturn
+
+from airflow.configuration import conf as core_conf
+from airflow.sdk.bases.operator import BaseOperator
+from msgspec import Raw, msgpack, structs
+
+from dexaflow.model.codebase import Codebase, ImportReads
+from dexaflow.model.protocol import Job, ParseFile
+from dexaflow.model.sdk.startup import StartupDetails
+from dexaflow.runtime import sdk_patches, tasks
+from dexaflow.runtime.callbacks import run_callback
+from dexaflow.runtime.loading import DagFile, import_time_limit, load_file
+from dexaflow.runtime.orders import (
+    MARK,
+    Boot,
+    DoJob,
+    Enter,
+    HostTriggers,
+    Idle,
+    Import,
+    Imported,
+    JobDone,
+    Loaded,
+    Order,
+    RunCallback,
+    RunTask,
+    ServeForks,
+    Sharing,
+    TimeLimit,
+    mark_within,
+)
+from dexaflow.runtime.parsing import describe_file
+from dexaflow.runtime.source import explain
+from dexaflow.runtime.worker import logs, monitoring, purity, wire
+from dexaflow.runtime.worker.boot import plugins_folder, settle_in, users_modules
+from dexaflow.runtime.worker.comms import new_comms
+from dexaflow.runtime.worker.forking import serve_forks
+from dexaflow.runtime.worker.purity import ImportWatch
+from dexaflow.runtime.worker.warm_up import warm_up
+
+
+def live(boot: Boot) -> NoReturn:
+    logs.configure()
+    comms = new_comms()
+    with sdk_patches.talking_to(comms):
+        core_conf.mask_secrets()
+        monitoring.silence()
+        if boot.warm_up:
+            warm_up(comms)
+        monitoring.start()
+        purity.install()
+        signal.signal(signal.SIGURG, _die_if_deaf)
+        # As on Airflow, only the exit handlers that users' code registers are run.
+        atexit._clear()
+        gc.freeze()
+        gc.enable()
+        wire.tell(Loaded(users_modules(boot.codebase.dags_folder if boot.codebase else "")))
+        life = _Life(comms, can_be_shared=boot.warm_up)
+        try:
+            while order := wire.next_order():
+                life.obey(order)
+        except BaseException:
+            sys.excepthook(*sys.exc_info())
+            _exit(1)
+        life.dismissed()
+
+
+class _Life:
+    def __init__(self, comms: Any, can_be_shared: bool) -> None:
+        self._comms = comms
+        self._can_be_shared = can_be_shared
+        self._agent_mark = os.environ[MARK]
+        self._codebase: Codebase
+        self._file: DagFile
+        self._watch: ImportWatch | None = None
+        self._has_worked = False
+
+    def obey(self, order: Order) -> None:
+        match order:
+            case RunTask(startup, stay):
+                self._run_task(startup, stay)
+            case Enter(codebase):
+                self._codebase = codebase
+                self._mark_programs()
+                settle_in(codebase)
+                sdk_patches.point_at(codebase.dags_folder, plugins_folder(codebase))
+            case Import(startup):
+                wire.tell(self._import(startup))
+            case ServeForks():
+                serve_forks(self._agent_mark)
+                self._mark_programs()
+                if self._watch:
+                    self._watch.entropy.after_fork()
+            case DoJob(job):
+                wire.tell(self._do(job))
+                _exit(0)
+            case RunCallback(work):
+                _exit(0 if run_callback(self._load(work.file), work) else 1)
+            case HostTriggers():
+                from dexaflow.runtime.worker.triggers import host_triggers
+
+                host_triggers(self._codebase.dags_folder)
+                _exit(0)
+
+    def dismissed(self) -> NoReturn:
+        """A spare has the exit handlers of an import that, to all appearances, never took place."""
+        if self._has_worked:
+            _exit(0)
+        os._exit(0)
+
+    def _mark_programs(self) -> None:
+        os.environ[MARK] = mark_within(self._agent_mark, os.getpid())
+
+    def _run_task(self, startup: StartupDetails, stay: bool) -> None:
+        self._has_worked = True
+        environ, user = dict(os.environ) if stay else {}, os.geteuid()
+        sdk_patches.set_parsing_context(startup.ti.dag_id, startup.ti.task_id)
+        with monitoring.traced(startup):
+            reported = tasks.run_task(self._file, startup)
+        if not (stay and reported and os.geteuid() == user):
+            _exit(0 if reported else 1)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        for name in os.environ.keys() - environ.keys():
+            del os.environ[name]
+        os.environ.update(environ.items() - os.environ.items())
+        self._comms.reset()
+        logs.flush()
+        wire.tell(Idle())
+
+    def _import(self, startup: StartupDetails) -> Imported:
+        sdk_patches.set_parsing_context(startup.ti.dag_id, startup.ti.task_id)
+        watch = self._watch = ImportWatch(self._codebase.dags_folder)
+        peak = _peak_memory()
+        with (
+            self._time_limit(startup.dag_rel_path),
+            self._comms.around_requests(watch.excusing_waits),
+            watch.judging() if self._can_be_shared else watch.watching(),
+        ):
+            self._file = load_file(self._codebase, startup.dag_rel_path)
+        if watch.objection and self._can_be_shared:
+            tasks.log.info(f"Each task imports this file anew, because it {watch.objection}.")
+        logs.flush()
+        sharing = watch.sharing if startup.ti.dag_id in self._file.dags else Sharing.NONE
+        return Imported(sharing, watch.stamps, _peak_memory() - peak)
+
+    def _load(self, file: str) -> DagFile:
+        with self._time_limit(file):
+            return load_file(self._codebase, file)
+
+    def _do(self, job: Job) -> JobDone:
+        try:
+            with self._time_limit(job.file):
+                value = self._parse(job) if isinstance(job, ParseFile) else self._answer(job)
+            return JobDone(Raw(msgpack.encode(value)))
+        except Exception as error:
+            message = explain(error, self._codebase.root, self._codebase.dags_folder)
+            return JobDone(Raw(msgpack.encode(None)), message)
+
+    def _parse(self, job: ParseFile) -> object:
+        began, watch = time.monotonic(), ImportWatch(self._codebase.dags_folder)
+        with sdk_patches.noting_lookups() as (variables, connections):
+            with watch.watching():
+                loaded = load_file(self._codebase, job.file)
+            parsed = describe_file(loaded)
+        files = {path.rstrip("/") or "/" for path in watch.stamps} - {str(loaded.path)}
+        reads = ImportReads(
+            files=frozenset(files),
+            variables=frozenset(variables),
+            connections=frozenset(connections),
+        )
+        return structs.replace(parsed, reads=reads, duration=time.monotonic() - began)
+
+    def _answer(self, question: Any) -> object:
+        from dexaflow.runtime.timetables import answer
+
+        return answer(question, load_file(self._codebase, question.file).dag(question.dag_id))
+
+    @contextmanager
+    def _time_limit(self, file: str) -> Iterator[None]:
+        wire.tell(TimeLimit(import_time_limit(Path(self._codebase.dags_folder, file))))
+        try:
+            yield
+        finally:
+            wire.tell(TimeLimit(None))
+
+
+def _die_if_deaf(*_: object) -> None:
+    """The agent sends SIGURG after its SIGTERM, for which the SDK only calls `on_kill`.
+
+    If that does nothing, the task would run on until SIGKILL, a minute later.
+    """
+    handler = signal.getsignal(signal.SIGTERM)
+    is_sdks = getattr(handler, "__module__", "").startswith("airflow.sdk.")
+    on_kill = getattr(tasks.running and tasks.running.task, "on_kill", BaseOperator.on_kill)
+    if is_sdks and tasks.running and getattr(on_kill, "__func__", on_kill) is BaseOperator.on_kill:
+        logs.flush()
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _peak_memory() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+
+
+def _exit(code: int) -> NoReturn:
+    """The interpreter's own exit would free every object, and so copy every page."""
+    try:
+        atexit._run_exitfuncs()
+        logs.flush()
+    finally:
+        os._exit(code)

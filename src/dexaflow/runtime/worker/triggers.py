@@ -1,0 +1,206 @@
+"""Runs triggers, all in one event loop."""
+
+import asyncio
+import itertools
+import sys
+import threading
+import traceback
+from contextlib import aclosing, suppress
+from typing import Any, Literal
+from uuid import UUID
+
+import greenback
+import structlog
+from airflow.sdk import Asset
+from airflow.sdk._shared.module_loading import import_string
+from airflow.sdk.api.datamodels._generated import HITLDetailResponse, TaskInstance
+from airflow.sdk.exceptions import AirflowRuntimeError
+from airflow.sdk.execution_time import comms
+from airflow.sdk.execution_time.context import AssetStateStoreAccessors
+from airflow.sdk.serde import deserialize, serialize
+from airflow.triggers.base import BaseTaskEndEvent, BaseTrigger, TriggerEvent
+from msgspec import Raw, Struct, msgpack, structs
+from pydantic import TypeAdapter
+
+from dexaflow.model.protocol import TriggerFired, TriggerWork
+from dexaflow.model.states import TaskState
+from dexaflow.runtime import sdk_patches
+from dexaflow.runtime.orders import (
+    HEADER_SIZE,
+    NO_REQUEST,
+    CancelTrigger,
+    Loaded,
+    StartTrigger,
+    TriggerEnded,
+    frame,
+)
+from dexaflow.runtime.worker import logs, wire
+from dexaflow.runtime.worker.boot import users_modules
+from dexaflow.runtime.worker.comms import request_body
+
+_ON_KILL_SECONDS = 30.0
+
+log = structlog.get_logger(logger_name="airflow.triggerer")
+
+
+class _Received(Struct, array_like=True):
+    id: int
+    body: Raw
+    error: dict[str, Any] | None = None
+
+
+class _InputResponse(HITLDetailResponse):
+    type: Literal["HITLDetailResponseResult"]
+
+
+def host_triggers(dags_folder: str) -> None:
+    """Until the agent hangs up."""
+    logs.label_prints()
+    asyncio.run(_serve(dags_folder))
+
+
+async def _serve(dags_folder: str) -> None:
+    reader, writer = await asyncio.open_connection(sock=wire.SOCKET)
+    requests = _Requests(writer)
+    host = _Host(requests, dags_folder)
+    with sdk_patches.talking_to(requests), suppress(asyncio.IncompleteReadError, OSError):
+        while True:
+            size = int.from_bytes(await reader.readexactly(HEADER_SIZE), "big")
+            received = msgpack.decode(await reader.readexactly(size), type=_Received)
+            if received.id == NO_REQUEST:
+                host.obey(msgpack.decode(received.body, type=StartTrigger | CancelTrigger))
+            else:
+                requests.answered(received)
+
+
+class _Requests:
+    """The SDK's comms, for many callers at once: coroutines, their sync calls, and threads."""
+
+    def __init__(self, writer: asyncio.StreamWriter) -> None:
+        self._writer = writer
+        self._loop = asyncio.get_running_loop()
+        self._thread = threading.get_ident()
+        self._ids = itertools.count()
+        self._pending: dict[int, asyncio.Future[_Received]] = {}
+        self._answers = TypeAdapter(comms.ToTask | _InputResponse)
+
+    def tell(self, notice: Struct) -> None:
+        self._writer.write(frame(NO_REQUEST, notice, None, logs.owner.get()))
+
+    def send(self, msg: Any) -> Any:
+        if threading.get_ident() == self._thread:
+            return greenback.await_(self.asend(msg))
+        return asyncio.run_coroutine_threadsafe(self.asend(msg), self._loop).result()
+
+    async def asend(self, msg: Any) -> Any:
+        if asyncio.get_running_loop() is not self._loop:
+            handed_over = asyncio.run_coroutine_threadsafe(self.asend(msg), self._loop)
+            return await asyncio.wrap_future(handed_over)
+        request = comms._RequestFrame(next(self._ids), request_body(msg), None, logs.owner.get())
+        self._writer.write(request.as_bytes())
+        self._pending[request.id] = self._loop.create_future()
+        received = await self._pending[request.id]
+        if received.error:
+            raise AirflowRuntimeError(error=self._answers.validate_python(received.error))
+        body = msgpack.decode(received.body)
+        return body and self._answers.validate_python(body)
+
+    def answered(self, received: _Received) -> None:
+        if not (waiting := self._pending.pop(received.id)).done():
+            waiting.set_result(received)
+
+
+class _Host:
+    def __init__(self, requests: _Requests, dags_folder: str) -> None:
+        self._requests = requests
+        self._dags_folder = dags_folder
+        self._running: dict[UUID, asyncio.Task[None]] = {}
+        self._called_off: set[UUID] = set()
+        self._module_count = 0
+
+    def obey(self, order: StartTrigger | CancelTrigger) -> None:
+        execution_id = order.execution_id
+        if isinstance(order, StartTrigger):
+            self._running[execution_id] = asyncio.create_task(self._attend(order))
+        elif task := self._running.get(execution_id):
+            if order.call_on_kill:
+                self._called_off.add(execution_id)
+            # A task that is cancelled before its first step would never report its end.
+            asyncio.get_running_loop().call_soon(task.cancel)
+
+    async def _attend(self, order: StartTrigger) -> None:
+        logs.owner.set(str(order.execution_id))
+        failure = None
+        try:
+            await greenback.ensure_portal()
+            await self._run(order.execution_id, order.work)
+        except asyncio.CancelledError:
+            log.info("Trigger cancelled")
+        except BaseException as error:
+            log.exception("Trigger failed")
+            failure = "".join(traceback.format_exception(error))
+        finally:
+            del self._running[order.execution_id]
+            self._called_off.discard(order.execution_id)
+        self._requests.tell(TriggerEnded(failure))
+
+    async def _run(self, execution_id: UUID, work: TriggerWork) -> None:
+        trigger = _inflate(work)
+        trigger.trigger_id = execution_id.int >> 96
+        if len(sys.modules) != self._module_count:
+            self._module_count = len(sys.modules)
+            self._requests.tell(Loaded(users_modules(self._dags_folder)))
+        log.info("Trigger starting", trigger=work.classpath)
+        try:
+            await self._relay(trigger, work)
+        except asyncio.CancelledError:
+            if execution_id in self._called_off:
+                await _call_off(trigger)
+            raise
+        finally:
+            with suppress(Exception):
+                await trigger.cleanup()
+
+    async def _relay(self, trigger: Any, work: TriggerWork) -> None:
+        """A task waits for one event. An asset's watcher goes on."""
+        has_fired = False
+        async with aclosing(trigger.run()) as events:
+            async for event in events:
+                log.info("Trigger fired event")
+                self._requests.tell(await self._report(event, work))
+                has_fired = True
+                if work.startup:
+                    break
+        if not has_fired:
+            raise RuntimeError("The trigger ended without yielding an event.")
+
+    async def _report(self, event: Any, work: TriggerWork) -> TriggerFired:
+        if not isinstance(event, TriggerEvent):
+            raise TypeError(f"A trigger must yield a TriggerEvent, and this one gave {event!r}.")
+        if not (isinstance(event, BaseTaskEndEvent) and work.startup):
+            return TriggerFired(serialize(event.payload))
+        ti = work.startup.ti
+        own = {name: getattr(ti, name) for name in ("dag_id", "run_id", "task_id", "map_index")}
+        for key, value in (event.xcoms or {}).items():
+            await self._requests.asend(comms.SetXCom(key=key, value=value, **own))
+        return TriggerFired(None, TaskState(event.task_instance_state.value))
+
+
+def _inflate(work: TriggerWork) -> Any:
+    kind = import_string(work.classpath)
+    if not (isinstance(kind, type) and issubclass(kind, BaseTrigger)):
+        raise TypeError(f"{work.classpath} is not a subclass of BaseTrigger.")
+    trigger = kind(**deserialize(work.kwargs))
+    if work.startup:
+        trigger.task_instance = TaskInstance.model_construct(**structs.asdict(work.startup.ti))
+    if work.assets:
+        watched = [Asset(name=asset.name, uri=asset.uri) for asset in work.assets]
+        trigger.asset_state_store = AssetStateStoreAccessors(inlets=watched)
+    return trigger
+
+
+async def _call_off(trigger: Any) -> None:
+    try:
+        await asyncio.wait_for(trigger.on_kill(), _ON_KILL_SECONDS)
+    except Exception:
+        log.exception("The trigger's on_kill failed")
