@@ -1,6 +1,16 @@
 """The real answer to each request that a task can make, one module for each subject."""
 
-from dexaflow.scheduler.requests import instances, runs, secrets, task_state, xcoms
+from dexaflow.scheduler.requests import inputs, instances, runs, secrets, task_state, xcoms
 from dexaflow.scheduler.requests.dispatch import Caller, answer, perform
 
-__all__ = ["Caller", "answer", "instances", "perform", "runs", "secrets", "task_state", "xcoms"]
+__all__ = [
+    "Caller",
+    "answer",
+    "inputs",
+    "instances",
+    "perform",
+    "runs",
+    "secrets",
+    "task_state",
+    "xcoms",
+]
