@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from dexaflow.cli.terminal import printable
 from dexaflow.workspace import InvalidFilesError, validation
 from dexaflow.workspace.problems import shown
 
@@ -18,12 +19,23 @@ def validate(
         Path | None,
         typer.Argument(help="A file, a project or a folder of them. By default, the workspace."),
     ] = None,
+    parse: Annotated[
+        bool, typer.Option("--parse", help="Also import the Dag files, in their environments.")
+    ] = False,
 ) -> None:
     """Check the YAML, the requirements and Python's syntax, without running anything."""
     report = validation.validate(path)
     for warning in report.warnings:
-        print(f"warning: {warning}", file=sys.stderr)
+        _notify(f"warning: {warning}")
+    if parse and not report.errors:
+        from dexaflow.scheduler.trial import import_problems
+
+        report.errors += import_problems(path, _notify)
     if report.errors:
         raise InvalidFilesError(*report.errors)
     for project in report.projects:
         print(f"✓ {shown(project.root)} is valid")
+
+
+def _notify(message: str) -> None:
+    print(printable(message), file=sys.stderr)

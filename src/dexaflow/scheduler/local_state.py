@@ -16,6 +16,7 @@ from dexaflow.store import Store
 from dexaflow.workspace import dexaflow_home, state_folder
 
 STORE_FILE = "store.db"
+KEY_FILE = "secret.key"
 LOGS_FOLDER = "logs"
 _KEPT_RECORDS = 100
 _SHORTEST_KEY = 32
@@ -35,7 +36,7 @@ class WorkspaceState:
         return Store.at(self.folder / STORE_FILE, self.secret_keys)
 
     def _own_key(self) -> str:
-        file = self.folder / "secret.key"
+        file = self.folder / KEY_FILE
         if not file.exists():
             with tempfile.NamedTemporaryFile("w", dir=self.folder) as draft:
                 draft.write(secrets.token_urlsafe(_SHORTEST_KEY))

@@ -21,6 +21,7 @@ from dexaflow.scheduler.loop import Scheduler
 from dexaflow.scheduler.projects import codebase_of, origin_of, parse, registration
 from dexaflow.store import Logs, Store
 from dexaflow.workspace import Project, find_project
+from dexaflow.workspace.astro import read_airflow_settings
 from dexaflow.workspace.environments import prepare_environment
 
 Notify = Callable[[str], None]
@@ -36,6 +37,8 @@ class Standalone:
     shared: Store
     """The workspace's, for its Variables, Connections and the sizes of its pools."""
     notify: Notify
+    pools: Sequence[Pool]
+    """Those of airflow_settings.yaml."""
 
     async def parse(self, files: Sequence[Path]) -> dict[Path, ParsedFile]:
         origins = [origin_of(self.project, file) for file in files]
@@ -62,7 +65,7 @@ class Standalone:
         ]
         with self.shared.transaction() as transaction:
             pools = transaction.all(Pool)
-        await single_run.register(self.scheduler, dags, pools)
+        await single_run.register(self.scheduler, dags, [*pools, *self.pools])
 
     def _other_files(self) -> list[Path]:
         return [
@@ -83,16 +86,19 @@ async def standalone(
     for warning in environment.warnings:
         notify(str(warning))
     settings = structs.replace(project.settings, use_job_schedule=False)
+    astro = read_airflow_settings(project.workspace_root)
     workspace = WorkspaceState(project.workspace_root)
     with (
         closing(workspace.open_store()) as shared,
         closing(store or Store.at(folder / STORE_FILE, workspace.secret_keys)) as store,
     ):
+        with shared.transaction() as transaction:
+            transaction.apply(astro.secrets())
         scheduler = Scheduler(store, Logs(folder / LOGS_FOLDER), settings, secrets=shared)
         scheduler.serve(codebase_of(project, environment))
         executor = LocalExecutor(folder, settings.parallelism, outlives_control_plane=False)
         async with scheduler.running(executor):
-            yield Standalone(project, scheduler, store, shared, notify)
+            yield Standalone(project, scheduler, store, shared, notify, astro.pools)
 
 
 def _choose(files: dict[Path, ParsedFile], dag_id: str | None) -> DagSpec:

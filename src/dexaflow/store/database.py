@@ -65,6 +65,11 @@ class Store:
             if transaction.has_begun:
                 connection.commit()
 
+    def copy_to(self, file: Path) -> None:
+        """A SQLite store as of one moment, while others go on writing."""
+        with self._engine.connect() as connection:
+            connection.exec_driver_sql("VACUUM INTO ?", (str(file),))
+
     def close(self) -> None:
         self._engine.dispose()
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import yaml
 from msgspec import Meta, Struct, field
 
+from dexaflow.model.changes import Changes
 from dexaflow.model.connection_uri import connection_from_uri
 from dexaflow.model.data import Connection, Variable
 from dexaflow.model.errors import UserError
@@ -20,6 +21,12 @@ class AstroSettings(Struct, frozen=True):
     variables: tuple[Variable, ...] = ()
     connections: tuple[Connection, ...] = ()
     pools: tuple[Pool, ...] = ()
+
+    def secrets(self) -> Changes:
+        changes = Changes()
+        for record in (*self.variables, *self.connections):
+            changes.save(record)
+        return changes
 
 
 class _Variable(Struct):

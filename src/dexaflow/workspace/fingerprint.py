@@ -32,6 +32,12 @@ def fingerprint(project: Project, read: Iterable[Path] = ()) -> str:
     return _digest(root, {*source, *project.dag_files})
 
 
+def import_fingerprint(file: Path, read: Iterable[Path], workspace: Path) -> str:
+    """Of one Dag file and the code that its import read: saving one Dag is no change to another."""
+    own = (path for path in read if path.is_relative_to(workspace) and not _is_installed(path))
+    return _digest(workspace, {file, *filter(_is_source, own)})
+
+
 def project_files(project: Project) -> Iterator[Path]:
     """All that belongs to it: not other projects, `exclude_paths`, or what .gitignore names."""
     root, workspace = project.root, project.workspace_root

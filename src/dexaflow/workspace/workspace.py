@@ -39,15 +39,20 @@ class Workspace(Struct, frozen=True, kw_only=True):
         """Its own root comes last, for the Dag files that lie in no other project."""
         return [*layout.project_folders(self.root, self.settings), self.root]
 
-    def projects(self) -> list[Project | BrokenProject]:
-        """Its projects as they are on disk now."""
+    def projects(self, within: Path | None = None) -> list[Project | BrokenProject]:
+        """Its projects as they are on disk now, or as much of them as lies `within` a path."""
+        within = within or self.root
+        around = layout.project_root(within, self.root)
         projects: list[Project | BrokenProject] = []
         for root in self.project_roots():
+            if root != around and not root.is_relative_to(within):
+                continue
             try:
                 project = self.project(root)
             except UserError as error:
                 projects.append(BrokenProject(layout.project_name(root, self.root), root, error))
             else:
+                project = _narrowed(project, within) if root == around else project
                 if project.dag_files or root != self.root:
                     projects.append(project)
         return projects
@@ -55,7 +60,11 @@ class Workspace(Struct, frozen=True, kw_only=True):
 
 def find_workspace(path: Path) -> Workspace:
     """The workspace around a file or folder."""
-    workspace, problems = check_workspace(layout.workspace_root(layout.existing(path)))
+    return read_workspace(layout.workspace_root(layout.existing(path)))
+
+
+def read_workspace(root: Path) -> Workspace:
+    workspace, problems = check_workspace(root)
     if problems:
         raise InvalidFilesError(*problems)
     return workspace
@@ -68,7 +77,10 @@ def find_project(path: Path) -> Project:
     """
     path = layout.existing(path)
     workspace = find_workspace(path)
-    project = workspace.project(layout.project_root(path, workspace.root))
+    return _narrowed(workspace.project(layout.project_root(path, workspace.root)), path)
+
+
+def _narrowed(project: Project, path: Path) -> Project:
     if path.is_dir():
         covered = tuple(file for file in project.dag_files if file.is_relative_to(path))
         return structs.replace(project, dag_files=covered or project.dag_files)

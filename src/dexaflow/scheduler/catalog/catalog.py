@@ -1,0 +1,217 @@
+"""From changes on disk and in the store to the projects and files that they affect."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Collection, Iterator, Sequence
+from contextlib import aclosing, asynccontextmanager
+from functools import partial
+from pathlib import Path
+
+from msgspec import Struct
+
+from dexaflow.model.changes import Changes
+from dexaflow.model.commands import SetPool
+from dexaflow.model.dag import Origin
+from dexaflow.model.errors import UserError
+from dexaflow.scheduler.batch import Batch
+from dexaflow.scheduler.catalog import registry, upkeep
+from dexaflow.scheduler.catalog.dag_file import DagFile
+from dexaflow.scheduler.catalog.dependencies import Dependency, changed_keys, stamps_now
+from dexaflow.scheduler.catalog.failure import Failure
+from dexaflow.scheduler.catalog.live_project import LiveProject
+from dexaflow.scheduler.catalog.shared import Shared, is_pending, log
+from dexaflow.scheduler.loop import Scheduler
+from dexaflow.scheduler.observer import Observer
+from dexaflow.scheduler.projects import origin_of
+from dexaflow.store import Store
+from dexaflow.workspace import BrokenProject, Problem, Project, Workspace
+from dexaflow.workspace.astro import AstroSettings, read_airflow_settings
+from dexaflow.workspace.config import ASTRO_SETTINGS_FILE, WORKSPACE_FILE
+from dexaflow.workspace.watching import watch
+from dexaflow.workspace.workspace import read_workspace
+
+# Files of other kinds are data, such as tasks write. They cannot change what the projects are.
+_SHAPING_SUFFIXES = ("", ".py", ".zip", ".yaml", ".txt", ".toml", ".cfg", ".whl")
+
+
+class Verdict(Struct, frozen=True):
+    """How loading went, for the Dags that depend on one file."""
+
+    dag_ids: list[str]
+    problems: list[Problem]
+
+
+class Catalog(Observer):
+    """It belongs to the scheduler's loop."""
+
+    def __init__(self, scheduler: Scheduler, store: Store, workspace: Workspace, scope: Path):
+        """Only the Dags within `scope` are loaded."""
+        self._scope = scope
+        self._shared = Shared(scheduler, store, workspace.root)
+        self._settings = workspace.settings
+        self._projects: dict[str, LiveProject] = {}
+        self._failure = Failure(self._shared, workspace.root.name)
+        self._astro = AstroSettings()
+        self._ignored_settings: set[str] = set()
+        self._has_scanned = False
+        self._unscanned: set[Path] = set()
+        self._scanning: asyncio.Task[None] | None = None
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Projects begin to load at once. Afterwards, none of their work is dispatched."""
+        shared = self._shared
+        async with aclosing(watch(shared.root)) as batches:
+            shared.scheduler.observers.append(self)
+            try:
+                await anext(batches)
+                self._scan_soon({shared.root})
+                shared.start(self._follow(batches))
+                shared.start(upkeep.look_for_changes(shared, self._files))
+                interval = self._settings.min_file_process_interval
+                shared.start(upkeep.refresh(shared, self._files, interval))
+                yield
+            finally:
+                shared.scheduler.observers.remove(self)
+                await shared.stop()
+                for name in self._projects:
+                    shared.scheduler.withdraw(name)
+
+    async def loaded(self) -> None:
+        """Returns once every file has given its Dags or its error."""
+        await self._shared.until(
+            lambda: (
+                not is_pending(self._scanning)
+                and not any(project.is_preparing for project in self._projects.values())
+                and not any(file.is_busy and not file.parsed_at for file in self._files())
+            )
+        )
+        await self._shared.commit(lambda _: None)  # behind those that nobody waited for
+        self._shared.has_loaded = True
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._projects
+
+    def reparse(self, project: str, file: str) -> None:
+        origin = Origin(project=project, file=file)
+        self.notice({each.path for each in self._files() if each.origin == origin})
+
+    def notice(self, paths: Collection[Path]) -> None:
+        """These have changed. The watcher says so too, a moment later."""
+        dag_files = {file.path for file in self._files()}
+        others = [path for path in paths if path not in dag_files or not path.exists()]
+        if is_pending(self._scanning) or any(map(_may_shape_workspace, others)):
+            self._scan_soon(paths)
+        else:
+            self._tell_files(paths)
+
+    async def verdict(self, path: Path) -> Verdict:
+        """Waits until all that has been noticed of this file has taken effect."""
+
+        def around() -> list[LiveProject]:
+            projects = [p for p in self._projects.values() if path.is_relative_to(p.root)]
+            return sorted(projects, key=lambda project: len(project.root.parts))[-1:]
+
+        def affected() -> list[DagFile]:
+            own = [file for file in self._files() if file.reads(path)]
+            return own or [file for project in around() for file in project.files.values()]
+
+        await self._shared.until(
+            lambda: (
+                not is_pending(self._scanning)
+                and not any(project.is_preparing for project in around())
+                and not any(file.is_busy for file in affected())
+            )
+        )
+        problems = [*self._failure.problems, *(p for a in around() for p in a.failure.problems)]
+        problems += [
+            Problem(file.path, file.result.error_line, file.result.error)
+            for file in affected()
+            if file.result.error
+        ]
+        return Verdict([dag_id for f in affected() for dag_id in f.result.dag_ids], problems)
+
+    async def failing(self) -> set[Path]:
+        failures = [self._failure, *(project.failure for project in self._projects.values())]
+        broken = {file.path for file in self._files() if file.result.error}
+        return broken | {
+            problem.file for failure in failures for problem in failure.problems if problem.file
+        }
+
+    def committed(self, changes: Sequence[Changes]) -> None:
+        if keys := {key for each in changes for key in changed_keys(each)}:
+            self._tell_files(keys)
+
+    def _files(self) -> Iterator[DagFile]:
+        for project in self._projects.values():
+            yield from project.files.values()
+
+    def _tell_files(self, changed: Collection[Dependency]) -> None:
+        stamps = stamps_now(self._shared.store)
+        for file in self._files():
+            file.notice(changed, stamps)
+
+    async def _follow(self, batches: AsyncGenerator[frozenset[Path]]) -> None:
+        async for paths in batches:
+            self.notice(paths)
+
+    def _scan_soon(self, paths: Collection[Path]) -> None:
+        self._unscanned.update(paths)
+        if not is_pending(self._scanning):
+            self._scanning = self._shared.start(self._scan())
+
+    async def _scan(self) -> None:
+        """While one of the workspace's own files is wrong, all stays as it was."""
+        root = self._shared.root
+        while self._unscanned:
+            changed, self._unscanned = self._unscanned, set()
+            try:
+                workspace = await asyncio.to_thread(read_workspace, root)
+                self._update(await asyncio.to_thread(workspace.projects, self._scope), changed)
+                self._warn_of_settings(workspace)
+                self._load_astro(await asyncio.to_thread(read_airflow_settings, root))
+            except UserError as error:
+                self._failure.set(error, root / WORKSPACE_FILE)
+            else:
+                self._failure.clear()
+            self._tell_files(changed)
+
+    def _update(self, found: list[Project | BrokenProject], changed: Collection[Path]) -> None:
+        for name in self._projects.keys() - {project.name for project in found}:
+            self._projects.pop(name).remove()
+            log.info("Removed %s. Its history stays.", name)
+        if not self._has_scanned:
+            # First of all, since a file that moved while nothing ran must not find its ids taken.
+            self._has_scanned = True
+            whole = [project for project in found if isinstance(project, Project)]
+            kept = {origin_of(project, path) for project in whole for path in project.dag_files}
+            self._shared.commit(partial(registry.forget_all_but, kept=kept))
+        for project in found:
+            if project.name not in self._projects:
+                self._projects[project.name] = LiveProject(self._shared, project.name, project.root)
+            self._projects[project.name].update(project, changed)
+
+    def _warn_of_settings(self, workspace: Workspace) -> None:
+        if ignored := sorted(set(workspace.ignored_settings) - self._ignored_settings):
+            log.warning("These Airflow settings have no effect here: %s", ", ".join(ignored))
+            self._ignored_settings.update(ignored)
+        if workspace.settings != self._settings:
+            log.warning(
+                "Airflow's settings have changed. The scheduler takes them at its next start."
+            )
+            self._settings = workspace.settings
+
+    def _load_astro(self, settings: AstroSettings) -> None:
+        def apply(batch: Batch) -> None:
+            batch.change_secrets(settings.secrets())
+            for pool in settings.pools:
+                batch.command(SetPool(pool))
+
+        if settings != self._astro:
+            self._astro = settings
+            self._shared.commit(apply)
+            log.info("Loaded %s", ASTRO_SETTINGS_FILE)
+
+
+def _may_shape_workspace(path: Path) -> bool:
+    return path.suffix.lower() in _SHAPING_SUFFIXES or not path.is_file()

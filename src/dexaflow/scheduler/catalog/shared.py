@@ -1,0 +1,65 @@
+"""What all the projects and files of one catalog share."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import Any, TypeVar
+
+from dexaflow.scheduler.batch import Batch
+from dexaflow.scheduler.loop import Scheduler
+from dexaflow.store import Store
+
+T = TypeVar("T")
+log = logging.getLogger("dexaflow.catalog")
+
+_SAVED_FILES_AT_ONCE = 4
+_MOST_FILES_AT_ONCE = 8
+
+
+class Shared:
+    def __init__(self, scheduler: Scheduler, store: Store, root: Path) -> None:
+        self.scheduler = scheduler
+        self.store = store
+        self.root = root
+        # A file that was saved has a lane of its own, so that it never waits behind the others.
+        self.fast_lane = asyncio.Semaphore(_SAVED_FILES_AT_ONCE)
+        self.slow_lane = asyncio.Semaphore(min(os.cpu_count() or 1, _MOST_FILES_AT_ONCE))
+        self.has_loaded = False
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._one_ended = asyncio.Event()
+
+    def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._ended)
+        return task
+
+    async def until(self, condition: Callable[[], bool]) -> None:
+        """The condition is tried whenever a piece of work ends."""
+        while not condition():
+            self._one_ended.clear()
+            await self._one_ended.wait()
+
+    async def stop(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def commit(self, change: Callable[[Batch], T]) -> asyncio.Future[T]:
+        """Changes take effect in the order of these calls, whether or not anyone waits."""
+        return asyncio.wrap_future(self.scheduler.edit(change))
+
+    def shown(self, path: Path) -> Path:
+        return path.relative_to(self.root) if path.is_relative_to(self.root) else path
+
+    def _ended(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        self._one_ended.set()
+        if not task.cancelled() and (error := task.exception()):
+            log.error("Loading Dags failed: %s", error, exc_info=error)
+
+
+def is_pending(task: asyncio.Task[None] | None) -> bool:
+    return task is not None and not task.done()
