@@ -16,6 +16,7 @@ COMMANDS = {
     "new": "Create a project with a Dag of one task.",
     "validate": "Check the YAML and Python's syntax, without running anything.",
     "run": "Run a Dag once, with no server.",
+    "lite": "Run a workspace on this machine, with Airflow's UI and hot reload.",
     "target": "Name the servers that you deploy to.",
 }
 

@@ -1,0 +1,113 @@
+"""`dexaflow lite`."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from dexaflow.cli.server_log import LogFormat, LogLevel, start_logging
+from dexaflow.cli.terminal import printable
+
+if TYPE_CHECKING:
+    from dexaflow.web.lite.assembly import Ready
+
+
+class _StartsByDefault(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if not args or args[0] not in (*self.commands, "--help"):
+            args = ["start", *args]
+        return super().parse_args(ctx, args)
+
+
+app = typer.Typer()
+_group = typer.Typer(
+    cls=_StartsByDefault,
+    help="Run a workspace on this machine, with Airflow's UI and hot reload.\n\n"
+    "`dexaflow lite \\[PATH] \\[--port 8088]` is short for `dexaflow lite start`.",
+)
+app.add_typer(_group, name="lite")
+
+_Workspace = Annotated[
+    Path, typer.Option("--workspace", metavar="PATH", help="Any folder inside the workspace.")
+]
+
+
+@_group.command(epilog="Example: dexaflow lite ~/airflow-repo --port 8090")
+def start(
+    path: Annotated[
+        Path | None,
+        typer.Argument(help="A workspace, a project, an Airflow repo or a folder of Dag files."),
+    ] = None,
+    port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free one.")] = 8088,
+    log_format: Annotated[
+        LogFormat, typer.Option(envvar="DEXAFLOW_LOG_FORMAT", help="Of Lite's own log.")
+    ] = LogFormat.TEXT,
+    log_level: Annotated[
+        LogLevel, typer.Option(envvar="DEXAFLOW_LOG_LEVEL", help="With debug, requests too.")
+    ] = LogLevel.INFO,
+) -> None:
+    """Run until Ctrl-C. With no PATH, every Dag of the workspace around this folder."""
+    from dexaflow.web.lite.assembly import run_lite
+
+    start_logging(log_format, log_level)
+    run_lite(path, port, _print_banner)
+
+
+@_group.command()
+def reset_password(
+    path: Annotated[Path, typer.Argument(help="Any folder inside the workspace.")] = Path(),
+) -> None:
+    """Give the admin a new password, and end every login."""
+    from dexaflow.api.accounts import ADMIN
+    from dexaflow.web.lite import upkeep
+
+    password = upkeep.reset_password(path)
+    print(f"✓ Every login has ended\n    login:    {ADMIN}\n    password: {password}")
+
+
+@_group.command()
+def backup(
+    file: Annotated[
+        Path | None, typer.Argument(help="By default, dexaflow-backup-DATE.zip in this folder.")
+    ] = None,
+    workspace: _Workspace = Path(),
+) -> None:
+    """Save the history, logs, Variables and Connections in one file. Lite may be running."""
+    from dexaflow.web.lite import upkeep
+
+    file = file or Path(f"dexaflow-backup-{datetime.now():%Y%m%d-%H%M%S}.zip")
+    upkeep.back_up(workspace, file)
+    print(f"✓ Saved {file}\nIt holds the key to your Variables and Connections: keep it private.")
+
+
+@_group.command()
+def restore(
+    file: Annotated[Path, typer.Argument(help="What `dexaflow lite backup` wrote.")],
+    workspace: _Workspace = Path(),
+) -> None:
+    """Put a backup in place of the workspace's state. Stop Lite first."""
+    from dexaflow.web.lite import upkeep
+
+    replaced = upkeep.restore(workspace, file)
+    print(f"✓ Restored {file}")
+    if replaced:
+        print(f"The state that it replaced is kept in {replaced}")
+
+
+def _print_banner(ready: "Ready") -> None:
+    lines = [
+        "✓ Dexaflow Lite is ready",
+        f"    open:    {ready.url}",
+        f"    login:   {ready.login}",
+        f"    project: {printable(str(ready.root))}",
+    ]
+    if ready.password:
+        lines += [
+            f"\n    password: {ready.password}",
+            "    It is shown only this once. `dexaflow lite reset-password` makes a new one.",
+        ]
+    if not ready.has_dag_files:
+        lines.append("\nThere are no Dag files here yet. `dexaflow new ID` makes one.")
+    print("\n".join(lines), flush=True)
