@@ -71,7 +71,7 @@ async def _run(
             progress = Progress(console, spec.dag_id)
             local.scheduler.observers.append(progress)
             trigger = TriggerRun(
-                dag_id=spec.dag_id, triggered_by=TriggeredBy.CLI, conf=conf, logical_date=date
+                dag_id=spec.dag_id, triggered_by=TriggeredBy.TEST, conf=conf, logical_date=date
             )
             with Live(progress, console=console, transient=True, redirect_stdout=False):
                 return await run_to_end(local.scheduler, trigger)

@@ -22,7 +22,7 @@ def codebase_of(project: Project, environment: Environment) -> Codebase:
         dags_folder=str(project.dags_folder),
         plugins_folder=project.plugins_folder and str(project.plugins_folder),
         sys_path=tuple(map(str, project.sys_path)),
-        environ=project.environ | {"AIRFLOW_HOME": str(airflow_home)},
+        environ=environment.activated(project.environ) | {"AIRFLOW_HOME": str(airflow_home)},
         overrides=project.overrides,
     )
 
