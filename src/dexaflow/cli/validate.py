@@ -34,7 +34,7 @@ def validate(
     if report.errors:
         raise InvalidFilesError(*report.errors)
     for project in report.projects:
-        print(f"✓ {shown(project.root)} is valid")
+        print(f"{shown(project.root)} is valid")
 
 
 def _notify(message: str) -> None:

@@ -19,14 +19,12 @@ Quantity = Annotated[
         pattern=r"^([0-9]+(\.[0-9]*)?|\.[0-9]+)([mkMGTPE]|[KMGTPE]i|[eE][0-9]+)?$",
         title="a Kubernetes quantity",
         examples=["500m", "2", "512Mi"],
-        extra_json_schema={"type": ["string", "number"]},
     ),
 ]
 VariableName = Annotated[
     str,
     Meta(pattern=r"^[^=\s]+$", title="the name of an environment variable", examples=["REGION"]),
 ]
-VariableValue = Annotated[str, Meta(extra_json_schema={"type": ["string", "number", "boolean"]})]
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -68,9 +66,7 @@ class TaskDefaults(Section, frozen=True):
 class TaskOverrides(TaskDefaults, frozen=True):
     """Values for one task, which beat those of the Dag file."""
 
-    env: Annotated[
-        dict[VariableName, VariableValue], Meta(description="Further environment variables.")
-    ] = {}
+    env: Annotated[dict[VariableName, str], Meta(description="Further environment variables.")] = {}
 
 
 class AlertType(StrEnum):

@@ -102,12 +102,15 @@ def is_as_generated(option: Option, value: str) -> bool:
     if option not in defaults:
         # The default of a provider's option is not known here.
         return not has_effect(option)
-    default = "".join(defaults[option].split())
-    value = "".join(value.split()).replace("%%", "%")
+    default, value = _comparable(defaults[option]), _comparable(value)
     # Airflow fills in its home folder and random keys where a default says {LIKE_THIS}.
-    parts = re.split(r"\{[A-Z_]+\}", default.replace("{{", "{").replace("}}", "}"))
-    pattern = ".*".join(map(re.escape, parts))
-    return value == default.replace("%%", "%") or bool(re.fullmatch(pattern, value))
+    parts = re.split(r"\{[A-Z_]+\}", default)
+    return re.fullmatch(".*".join(map(re.escape, parts)), value) is not None
+
+
+def _comparable(value: str) -> str:
+    """Without spaces, and without the doubling that escapes `%` and braces in some places."""
+    return re.sub(r"([%{}])\1+", r"\1", "".join(value.split()))
 
 
 @cache

@@ -14,8 +14,6 @@ WORKSPACE_FILE = "dexaflow.workspace.yaml"
 DAG_FILE = "dag.py"
 ASTRO_SETTINGS_FILE = "airflow_settings.yaml"
 
-_UNQUOTED_TOO = {"type": ["string", "number"]}
-
 Text = Annotated[str, Meta(min_length=1)]
 SchemaVersion = Annotated[
     str,
@@ -23,7 +21,6 @@ SchemaVersion = Annotated[
         pattern=r"^1(\.0)?$",
         title="a version of this format that Dexaflow knows",
         examples=["1.0"],
-        extra_json_schema=_UNQUOTED_TOO,
     ),
 ]
 PythonVersion = Annotated[
@@ -33,7 +30,6 @@ PythonVersion = Annotated[
         title="a Python version",
         examples=["3.12"],
         description="The Python that tasks run on. By default, the one that runs Dexaflow.",
-        extra_json_schema=_UNQUOTED_TOO,
     ),
 ]
 Url = Annotated[

@@ -133,7 +133,7 @@ class _Uv(Struct, frozen=True):
                 if line.startswith("error:"):
                     output.clear()
                 output.append(line)
-                if line[:1].isupper() and not line.startswith(("Activate", "Using")):
+                if line[:1].isupper() and not line.startswith(("Activate", "Creating", "Using")):
                     self.on_progress(line)
             await process.wait()
         finally:

@@ -104,7 +104,12 @@ class _Planner:
         if not match or _is_remote(text):
             return None
         name = unquote(match["path"]) if match["scheme"] else match["path"]
-        if not (editable or "/" in name or re.search(r"^\.|\.(whl|zip|tar\.gz)$", name)):
+        if not (
+            editable
+            or match["scheme"]
+            or "/" in name
+            or re.search(r"^\.|\.(whl|zip|tar\.gz)$", name)
+        ):
             return None
         path = _located(name, including)
         if not os.access(path, os.F_OK):

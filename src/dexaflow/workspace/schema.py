@@ -7,17 +7,19 @@ import msgspec
 
 from dexaflow.model.overrides import Section
 
+_DIALECT = "https://json-schema.org/draft/2020-12/schema"
+
 
 def json_schema(config: type[Section]) -> str:
-    schema: dict[str, Any] = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    schema |= msgspec.json.schema(config)
-    for definition in schema["$defs"].values():
-        for name, field in definition.get("properties", {}).items():
-            if name not in definition.get("required", ()):
-                definition["properties"][name] = _nullable(field)
-    return json.dumps(schema, indent=2) + "\n"
+    strict = json.dumps({"$schema": _DIALECT} | msgspec.json.schema(config))
+    return json.dumps(json.loads(strict, object_hook=_as_we_read), indent=2) + "\n"
 
 
-def _nullable(field: dict[str, Any]) -> dict[str, Any]:
-    """A key without a value counts as absent."""
-    return field if "anyOf" in field else {"anyOf": [field, {"type": "null"}]}
+def _as_we_read(schema: dict[str, Any]) -> dict[str, Any]:
+    """Text needs no quotes, and a key without a value counts as absent."""
+    if schema.get("type") == "string":
+        schema["type"] = ["string", "number", "boolean"]
+    for name, field in schema.get("properties", {}).items():
+        if name not in schema["required"] and "anyOf" not in field:
+            schema["properties"][name] = {"anyOf": [field, {"type": "null"}]}
+    return schema

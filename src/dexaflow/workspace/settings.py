@@ -153,9 +153,9 @@ def _zone(name: str) -> str:
     if name.lower() == "utc":
         return "UTC"
     if name == "system":
-        import pendulum
+        from pendulum.tz import local_timezone
 
-        return pendulum.local_timezone().name
+        return local_timezone().name
     try:
         return ZoneInfo(name).key
     except (LookupError, ValueError, OSError):

@@ -57,4 +57,9 @@ def _syntax_problem(file: Path, text: str, error: yaml.MarkedYAMLError) -> Probl
         message += f" ({error.context}, from line {error.context_mark.line + 1})"
     if lines[index].lstrip(" ").startswith("\t"):
         message += ". Indent with spaces, not tabs"
+    elif "\N{NO-BREAK SPACE}" in text:
+        line = text.count("\n", 0, text.index("\N{NO-BREAK SPACE}")) + 1
+        message += f". Line {line} has a no-break space: type a plain one in its place"
+    elif lines[index].startswith("```"):
+        message += ". Remove the ``` lines"
     return Problem(file, index + 1, f"{message}.")
