@@ -39,8 +39,12 @@ def collect(rig):
 
 
 def test_every_request_has_a_handler():
-    assert set(get_args(reads.ReadRequest)) <= set(requests.answer.registry)
-    assert set(get_args(writes.WriteRequest)) <= set(requests.perform.registry)
+    for kinds, handle in (
+        (reads.ReadRequest, requests.answer),
+        (writes.WriteRequest, requests.perform),
+    ):
+        refusal = handle.dispatch(object)
+        assert [kind for kind in get_args(kinds) if handle.dispatch(kind) is refusal] == []
 
 
 def test_a_mapped_tasks_results_read_as_a_list_would(collect):

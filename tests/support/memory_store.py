@@ -3,6 +3,7 @@
 from collections import defaultdict
 from copy import copy
 
+from dexaflow.model.backfill import Backfill
 from dexaflow.model.changes import Snapshot, StoredRun
 from dexaflow.model.dag import Dag, Version
 from dexaflow.model.data import XCom
@@ -130,6 +131,12 @@ class MemoryStore:
 
     def last_successes(self, dag_id, limit):
         return _copies(self.all(Run, dag_id=dag_id, state=RunState.SUCCESS)[::-1][:limit])
+
+    def last_runs(self, dag_id, limit):
+        return _copies(self.all(Run, dag_id=dag_id)[::-1][:limit])
+
+    def backfill(self, backfill_id):
+        return copy(self.get(Backfill, backfill_id))
 
 
 def _key(record):

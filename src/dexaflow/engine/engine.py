@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any, NamedTuple, TypeVar, cast
 from uuid import UUID
 
+from dexaflow.engine.automation import Automation
 from dexaflow.engine.executions import agents, reports
 from dexaflow.engine.executions.dispatch import dispatch
 from dexaflow.engine.memory.live_dag import LiveDag
@@ -13,6 +14,7 @@ from dexaflow.engine.operating import clearing, explaining, marking, pools
 from dexaflow.engine.runs import callbacks, creation, dags, deadlines, lifecycle, removal, residence
 from dexaflow.engine.tasks import human_input, progress
 from dexaflow.model import commands, events
+from dexaflow.model.assets import AssetKey
 from dexaflow.model.changes import Changes, History, Snapshot
 from dexaflow.model.dag import Dag, Version
 from dexaflow.model.events import Event
@@ -65,10 +67,14 @@ class Engine:
     def __init__(self, settings: Settings, snapshot: Snapshot, history: History, ids: Ids) -> None:
         self._world = World(settings, history, ids)
         _restore(self._world, snapshot)
+        self._automation = Automation(self._world, snapshot)
 
     def handle(self, event: Event[T], now: datetime) -> T:
         """What follows from the event is worked out by the next `advance`."""
         self._world.now = now
+        if handler := self._automation.handlers.get(type(event)):
+            return cast(T, handler(event))
+        self._automation.overhear(event)
         return cast(T, HANDLERS[type(event)](self._world, event))
 
     def advance(self, now: datetime) -> None:
@@ -112,6 +118,9 @@ class Engine:
         execution = self.execution(execution_id)
         found = self._world.try_of(execution) if execution else None
         return found[1] if found else None
+
+    def is_active(self, asset: AssetKey) -> bool:
+        return self._automation.catalog.active(asset) is not None
 
     def dag(self, dag_id: str) -> Dag | None:
         dag = self._world.dags.get(dag_id)

@@ -48,6 +48,8 @@ class Backfill(Struct, kw_only=True):
     conf: dict[str, Any] | None
     run_on_latest_version: bool
     user: str | None
+    first_logical_date: datetime | None
+    """In its run, `depends_on_past` holds nothing up."""
     is_paused: bool = False
     created_at: datetime
     updated_at: datetime

@@ -7,7 +7,10 @@ from uuid import UUID
 
 from msgspec import Struct, field
 
-from dexaflow.model.dag import Dag, Version
+from dexaflow.model.alerts import OwedAlert
+from dexaflow.model.backfill import Backfill, StoredBackfills
+from dexaflow.model.dag import Dag, DagWarning, Version
+from dexaflow.model.lineage import AssetEvent, StoredAssets
 from dexaflow.model.run import (
     Callback,
     Deadline,
@@ -75,6 +78,10 @@ class Snapshot(Struct, kw_only=True):
     deadlines: list[Deadline] = field(default_factory=list)
     """Those that are still to come, which a run that has failed keeps."""
     pools: list[Pool] = field(default_factory=list)
+    assets: StoredAssets = field(default_factory=StoredAssets)
+    backfills: StoredBackfills = field(default_factory=StoredBackfills)
+    alerts: list[OwedAlert] = field(default_factory=list)
+    warnings: list[DagWarning] = field(default_factory=list)
 
 
 class History(Protocol):
@@ -109,3 +116,20 @@ class History(Protocol):
 
     def last_successes(self, dag_id: str, limit: int) -> Sequence[Run]:
         """The successful runs that were due last."""
+
+    def last_runs(self, dag_id: str, limit: int) -> Sequence[Run]:
+        """Those that were due last, in any state."""
+
+    def dated_runs(self, dag_id: str, earliest: datetime, latest: datetime) -> Sequence[Run]:
+        """Those with a logical or partition date within these bounds, as they were made."""
+
+    def backfill(self, backfill_id: int) -> Backfill | None: ...
+
+    def asset_events(self, ids: Collection[int]) -> Sequence[AssetEvent]: ...
+
+    def consumed_events(self, key: RunKey) -> Sequence[AssetEvent]: ...
+
+    def unconsumed_events(
+        self, dag_id: str, asset_ids: Collection[int], alias_ids: Collection[int]
+    ) -> Sequence[AssetEvent]:
+        """The events of these assets and aliases that no run of the Dag has had."""

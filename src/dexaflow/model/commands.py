@@ -66,6 +66,7 @@ class TriggerRun(Event[Run], frozen=True, kw_only=True):
     run_after: datetime | None = None
     data_interval: DataInterval | None = None
     partition_key: str | None = None
+    partition_date: datetime | None = None
     conf: dict[str, Any] = field(default_factory=dict)
     note: str | None = None
     user: str | None = None

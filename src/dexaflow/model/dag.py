@@ -60,6 +60,11 @@ class Dag(Struct, kw_only=True):
     """How far its schedule has got. It outlasts that run, so that no date is run twice."""
 
     @property
+    def is_active(self) -> bool:
+        """Whether its schedule may make runs."""
+        return self.scheduling_state is SchedulingState.ACTIVE and not self.is_stale
+
+    @property
     def is_paused(self) -> bool:
         return self.scheduling_state is SchedulingState.PAUSED
 

@@ -8,7 +8,7 @@ from uuid import UUID
 
 from msgspec import Struct
 
-from dexaflow.model.protocol import Hello, Report
+from dexaflow.model.protocol import Hello, Report, Returned
 from dexaflow.model.run import Branch
 from dexaflow.model.sdk.writes import SetRenderedMapIndex, SkipDownstreamTasks
 
@@ -43,6 +43,12 @@ class AgentLost(Event[None], frozen=True):
 
     agent_id: UUID
     reason: str
+
+
+class Answered(Event[None], frozen=True):
+    """What came of an `Ask`."""
+
+    returned: Returned
 
 
 class MapLengthPushed(Struct, frozen=True):

@@ -4,7 +4,7 @@ from uuid import UUID
 
 from msgspec import Struct
 
-from dexaflow.model.protocol import Start, Stop
+from dexaflow.model.protocol import Call, Start, Stop
 
 
 class Send(Struct, frozen=True):
@@ -22,4 +22,10 @@ class WriteLog(Struct, frozen=True):
     level: str = "error"
 
 
-Instruction = Send | WriteLog
+class Ask(Struct, frozen=True):
+    """Have users' code answer this, whenever an agent serves it. It comes back as `Answered`."""
+
+    call: Call
+
+
+Instruction = Send | WriteLog | Ask

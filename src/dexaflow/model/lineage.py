@@ -9,6 +9,7 @@ from msgspec import Struct, field
 
 from dexaflow.model.assets import AssetKey
 from dexaflow.model.events import Event
+from dexaflow.model.run import Run
 from dexaflow.model.timetable import Requirement
 
 
@@ -19,7 +20,7 @@ class AssetRecord(Struct, kw_only=True):
     group: str = "asset"
     extra: dict[str, Any] = field(default_factory=dict)
     watchers: tuple[str, ...] = ()
-    """The names of those that should be running."""
+    """Their names."""
     is_active: bool = False
     """Something refers to it, and no other active asset has its name or its URI."""
     created_at: datetime
@@ -74,6 +75,18 @@ class AssetEvent(Struct, kw_only=True):
     source_map_index: int = -1
     source_try_id: UUID | None = None
 
+    def reference(self) -> dict[str, Any]:
+        """The fields that it has wherever it is shown, to a task or through the API."""
+        return {
+            "timestamp": self.timestamp,
+            "extra": self.extra,
+            "partition_key": self.partition_key,
+            "source_dag_id": self.source_dag_id,
+            "source_run_id": self.source_run_id,
+            "source_task_id": self.source_task_id,
+            "source_map_index": self.source_map_index,
+        }
+
 
 class AliasEvent(Struct, frozen=True):
     """One of an event's `source_aliases`, in a form that can be searched."""
@@ -97,6 +110,12 @@ class ConsumedEvent(Struct, frozen=True):
     dag_id: str
     run_id: str
     event_id: int
+
+
+def run_reference(run: Run) -> dict[str, Any]:
+    """A run, as it is listed under an event that it consumed."""
+    dates = ("logical_date", "data_interval_start", "data_interval_end", "start_date", "end_date")
+    return {it: getattr(run, it) for it in ("dag_id", "run_id", "state", "partition_key", *dates)}
 
 
 class Arrival(Struct, frozen=True):

@@ -6,13 +6,15 @@ every `Read`, `Write` and `LogChunk` that has no answer.
 """
 
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 from uuid import UUID
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, ValidationError, msgpack
 
+from dexaflow.model.alerts import SendAlert
 from dexaflow.model.assets import AssetKey
 from dexaflow.model.codebase import Codebase
+from dexaflow.model.errors import UserError
 from dexaflow.model.questions import Question
 from dexaflow.model.run import Deadline
 from dexaflow.model.sdk.reads import ReadRequest
@@ -24,6 +26,8 @@ from dexaflow.model.spec import CallbackKind
 from dexaflow.model.states import TaskState
 
 VERSION = 1
+
+T = TypeVar("T")
 
 
 class _Message(Struct, frozen=True, tag=True):
@@ -70,7 +74,7 @@ class ParseFile(_Message, frozen=True):
     file: str
 
 
-Job = ParseFile | Question
+Job = ParseFile | Question | SendAlert
 
 
 # From the scheduler.
@@ -205,6 +209,14 @@ class Returned(_Message, frozen=True):
     call_id: UUID
     value: Raw
     error: str | None = None
+
+    def result(self, returns: type[T]) -> T:
+        if self.error is not None:
+            raise UserError(self.error)
+        try:
+            return msgpack.decode(self.value, type=returns)
+        except ValidationError as error:
+            raise UserError(f"It gave a value of the wrong type: {error}") from None
 
 
 FromAgent = Hello | Read | Write | LogChunk | Returned

@@ -252,6 +252,11 @@ class Execution(Struct, kw_only=True):
     def run_key(self) -> RunKey:
         return RunKey(self.dag_id, self.run_id)
 
+    @property
+    def is_watcher(self) -> bool:
+        """An asset's watcher is a trigger of no task and no run."""
+        return self.kind is ExecutionKind.TRIGGER and self.task_id is None
+
 
 class Pool(Struct, kw_only=True):
     name: str

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from dexaflow.model.assets import AssetLink
+from dexaflow.model.overrides import Alert
 from dexaflow.model.states import RunType, TriggerRule
 from dexaflow.model.timetable import NullTimetable, Timetable, Zone
 
@@ -137,6 +138,9 @@ class TaskSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The results on which the task has something to call or an email to send."""
     inlets: tuple[AssetLink, ...] = ()
     outlets: tuple[AssetLink, ...] = ()
+    triggers_dag: str | None = None
+    waits_for_dag: str | None = None
+    """This and `triggers_dag` are only for drawing the graph of Dags."""
 
     display_name: str | None = None
     operator_class: str = ""
@@ -205,6 +209,7 @@ class DagSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     deadlines: tuple[DeadlineAlert, ...] = ()
     fail_fast: bool = False
     rerun_with_latest_version: bool | None = None
+    alerts: tuple[Alert, ...] = ()
     callbacks: frozenset[CallbackKind] = frozenset()
 
     display_name: str | None = None

@@ -221,6 +221,12 @@ class Requirement(Struct, frozen=True, kw_only=True):
     failed: bool = False
     """The mapper raised an error, so nothing meets this."""
 
+    def counted(self, received: set[str]) -> int:
+        """How far these keys go towards `count`."""
+        if self.failed:
+            return 0
+        return len(received & self.keys) if self.keys is not None else min(len(received), 1)
+
 
 class PartitionedAssetTimetable(_AssetTimetable, frozen=True):
     """A run for each partition whose upstream partitions meet the condition."""

@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 from datetime import timedelta
 from typing import Any
 
-from dexaflow.model.overrides import Overrides, TaskDefaults
+from dexaflow.model.overrides import Alert, Overrides, TaskDefaults
 from dexaflow.runtime import sdk_patches
 
 
@@ -41,6 +41,10 @@ def apply_overrides(overrides: Overrides, dag: Any) -> list[str]:
 def environ_of(overrides: Overrides, dag_id: str, task_id: str) -> dict[str, str]:
     values = overrides.tasks.get(task_id)
     return values.env if values and _concern(overrides, dag_id) else {}
+
+
+def alerts_of(overrides: Overrides, dag_id: str) -> tuple[Alert, ...]:
+    return overrides.alerts.on_failure if _concern(overrides, dag_id) else ()
 
 
 def _concern(overrides: Overrides, dag_id: str) -> bool:

@@ -1,8 +1,11 @@
 """Turns a loaded Dag file into plain data."""
 
+from msgspec.structs import replace
+
 from dexaflow.model.codebase import ParsedDag, ParsedFile
 from dexaflow.runtime.describe import describe_dag, digest, warnings_of
 from dexaflow.runtime.loading import DagFile
+from dexaflow.runtime.overrides import alerts_of
 from dexaflow.runtime.source import read_source
 
 
@@ -11,7 +14,7 @@ def describe_file(loaded: DagFile) -> ParsedFile:
     dags = []
     for dag_id, dag in loaded.dags.items():
         try:
-            spec = describe_dag(dag)
+            spec = replace(describe_dag(dag), alerts=alerts_of(loaded.codebase.overrides, dag_id))
             notes = (*loaded.warnings[dag_id], *warnings_of(dag))
             dags.append(ParsedDag(spec, digest(spec), notes))
         except Exception as error:

@@ -1,15 +1,13 @@
 """The agents that are connected now: what they serve, and what is on its way to them."""
 
-from asyncio import Future
+from collections import deque
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from uuid import UUID
 
-from msgspec import Raw
-
 from dexaflow.executors.plane import Sender
 from dexaflow.model.codebase import Codebase
-from dexaflow.model.errors import UserError
 from dexaflow.model.protocol import Call, Returned, Serve, ToAgent, Withdraw
 
 
@@ -23,7 +21,7 @@ class Link:
 @dataclass
 class _OpenCall:
     call: Call
-    result: Future[Raw]
+    result: Future[Returned]
     agent_id: UUID | None = None
 
 
@@ -34,6 +32,7 @@ class Agents:
         self.links: dict[UUID, Link] = {}
         self.codebases: dict[str, Codebase] = {}
         self._calls: dict[UUID, _OpenCall] = {}
+        self._new_calls: deque[_OpenCall] = deque()
 
     def attach(self, agent_id: UUID, link: Link) -> None:
         self.detach(agent_id)
@@ -64,22 +63,25 @@ class Agents:
         if link := self.links.get(agent_id):
             link.outbox.append(message)
 
-    def call(self, call: Call, result: Future[Raw]) -> None:
-        self._calls[call.id] = _OpenCall(call, result)
-        result.add_done_callback(lambda _: self._calls.pop(call.id))
+    def call(self, call: Call) -> Future[Returned]:
+        """For any thread. The call waits until an agent serves its codebase."""
+        open_call = _OpenCall(call, Future())
+        self._new_calls.append(open_call)
+        return open_call.result
 
     def returned(self, returned: Returned) -> None:
-        open_call = self._calls.get(returned.call_id)
-        if not open_call or open_call.result.done():
-            return
-        if returned.error is None:
-            open_call.result.set_result(returned.value)
-        else:
-            open_call.result.set_exception(UserError(returned.error))
+        open_call = self._calls.pop(returned.call_id, None)
+        if open_call and open_call.result.set_running_or_notify_cancel():
+            open_call.result.set_result(returned)
 
     def flush(self) -> None:
-        for open_call in self._calls.values():
-            if open_call.agent_id is None and self.links:
+        while self._new_calls:
+            open_call = self._new_calls.popleft()
+            self._calls[open_call.call.id] = open_call
+        for open_call in [it for it in self._calls.values() if it.agent_id is None]:
+            if open_call.result.cancelled():
+                del self._calls[open_call.call.id]
+            elif self.links and open_call.call.codebase in self.codebases:
                 open_call.agent_id = next(iter(self.links))
                 self.tell(open_call.agent_id, open_call.call)
         for link in self.links.values():

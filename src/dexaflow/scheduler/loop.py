@@ -10,16 +10,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any, TypeVar
-from uuid import UUID
-
-from msgspec import Raw, msgpack
+from uuid import UUID, uuid4
 
 from dexaflow.executors.plane import Executor, Sender
 from dexaflow.model.codebase import Codebase
 from dexaflow.model.errors import UserError
-from dexaflow.model.events import AgentLeft, AgentServes, Event
+from dexaflow.model.events import AgentLeft, AgentServes, Answered, Event
 from dexaflow.model.ids import Ids
-from dexaflow.model.instructions import Instruction, Send, WriteLog
+from dexaflow.model.instructions import Ask, Instruction, Send, WriteLog
 from dexaflow.model.logs import OURS, LogLine
 from dexaflow.model.protocol import (
     Call,
@@ -58,7 +56,7 @@ class _Input:
 
 
 class Scheduler:
-    """`submit` and `edit` are for any thread. All else belongs to the loop that it runs on."""
+    """`submit`, `edit` and `ask` are for any thread. All else belongs to its event loop."""
 
     def __init__(
         self,
@@ -124,12 +122,14 @@ class Scheduler:
         self._agents.withdraw(codebase)
         self._post(self._announce_codebases)
 
-    async def call(self, codebase: str, job: Job, returns: type[T]) -> T:
+    def ask(self, codebase: str, job: Job) -> Future[Returned]:
         """Ask users' code, on whichever agent serves it."""
-        result: asyncio.Future[Raw] = asyncio.get_running_loop().create_future()
-        self._agents.call(Call(self._ids.new(self._clock()), codebase, job), result)
-        self._alarm.ring_soon()
-        return msgpack.decode(await result, type=returns)
+        returned = self._agents.call(Call(uuid4(), codebase, job))
+        self._alarm.ring_from_any_thread()
+        return returned
+
+    async def call(self, codebase: str, job: Job, returns: type[T]) -> T:
+        return (await asyncio.wrap_future(self.ask(codebase, job))).result(returns)
 
     @property
     def is_idle(self) -> bool:
@@ -220,10 +220,15 @@ class Scheduler:
         match instruction:
             case Send(agent_id, message):
                 self._agents.tell(agent_id, message)
+            case Ask(call):
+                self._agents.call(call).add_done_callback(self._answered)
             case WriteLog(log_id, message, level):
                 now = self._clock()
                 line = LogLine(timestamp=now, level=level, event=message, logger=OURS)
                 self._write_log(LogChunk(log_id, self._ids.new(now), 0, line.encode()))
+
+    def _answered(self, returned: Future[Returned]) -> None:
+        self._post(lambda batch: batch.tell(Answered(returned.result())))
 
     def _write_log(self, chunk: LogChunk) -> None:
         try:

@@ -1,13 +1,16 @@
 """What the engine reads: its starting point, and the runs that have left its memory."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from uuid import UUID
 
 import sqlalchemy as sa
 
+from dexaflow.model.alerts import OwedAlert
+from dexaflow.model.backfill import Backfill, BackfillItem, StoredBackfills
 from dexaflow.model.changes import Snapshot, StoredRun
-from dexaflow.model.dag import Dag, Version
+from dexaflow.model.dag import Dag, DagWarning, Version
+from dexaflow.model.lineage import AssetEvent
 from dexaflow.model.run import (
     Callback,
     Deadline,
@@ -21,6 +24,9 @@ from dexaflow.model.run import (
     Trigger,
 )
 from dexaflow.model.states import RunState
+from dexaflow.store import assets
+from dexaflow.store.tables.assets import asset_event
+from dexaflow.store.tables.backfills import backfill, backfill_item
 from dexaflow.store.tables.dags import dag, version
 from dexaflow.store.tables.data import xcom
 from dexaflow.store.tables.runs import (
@@ -59,6 +65,10 @@ class StoredHistory:
             callbacks=callbacks,
             deadlines=tx.all(Deadline, deadline.select().where(~deadline.c.missed)),
             pools=tx.all(Pool),
+            assets=assets.stored_assets(tx),
+            backfills=_stored_backfills(tx),
+            alerts=tx.all(OwedAlert),
+            warnings=tx.all(DagWarning),
         )
 
     def version(self, version_id: UUID) -> Version:
@@ -120,6 +130,42 @@ class StoredHistory:
     def last_successes(self, dag_id: str, limit: int) -> Sequence[Run]:
         query = run.select().where(run.c.dag_id == dag_id, run.c.state == RunState.SUCCESS)
         return self.transaction.all(Run, query.order_by(run.c.run_after.desc()).limit(limit))
+
+    def last_runs(self, dag_id: str, limit: int) -> Sequence[Run]:
+        query = run.select().where(run.c.dag_id == dag_id)
+        latest = run.c.run_after.desc(), run.c.id.desc()
+        return self.transaction.all(Run, query.order_by(*latest).limit(limit))
+
+    def dated_runs(self, dag_id: str, earliest: datetime, latest: datetime) -> Sequence[Run]:
+        dates = run.c.logical_date, run.c.partition_date
+        within = (date.between(earliest, latest) & (run.c.dag_id == dag_id) for date in dates)
+        return self.transaction.all(Run, run.select().where(sa.or_(*within)).order_by(run.c.id))
+
+    def backfill(self, backfill_id: int) -> Backfill | None:
+        return self.transaction.get(Backfill, backfill_id)
+
+    def asset_events(self, ids: Collection[int]) -> Sequence[AssetEvent]:
+        query = asset_event.select().where(asset_event.c.id.in_(ids)).order_by(asset_event.c.id)
+        return self.transaction.all(AssetEvent, query)
+
+    def consumed_events(self, key: RunKey) -> Sequence[AssetEvent]:
+        return assets.consumed_events(self.transaction, key)
+
+    def unconsumed_events(
+        self, dag_id: str, asset_ids: Collection[int], alias_ids: Collection[int]
+    ) -> Sequence[AssetEvent]:
+        return assets.unconsumed_events(self.transaction, dag_id, asset_ids, alias_ids)
+
+
+def _stored_backfills(tx: Transaction) -> StoredBackfills:
+    item, is_unfinished = backfill_item.c, backfill.c.completed_at.is_(None)
+    waiting = backfill_item.select().join(backfill).order_by(item.ordinal)
+    waiting = waiting.where(is_unfinished, item.run_id.is_(None), item.skip_reason.is_(None))
+    return StoredBackfills(
+        unfinished=tx.all(Backfill, backfill.select().where(is_unfinished)),
+        waiting=tx.all(BackfillItem, waiting),
+        last_id=assets.last_id(tx, backfill),
+    )
 
 
 def of_run(table: sa.Table, key: RunKey) -> sa.ColumnElement[bool]:

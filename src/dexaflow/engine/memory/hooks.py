@@ -18,14 +18,16 @@ class Hooks:
     """It was registered, retired, paused, unpaused or set to drain."""
     dag_deleted: list[Callable[[LiveDag], None]] = field(default_factory=list)
     run_ended: list[Callable[[LiveRun], None]] = field(default_factory=list)
-    run_reopened: list[Callable[[LiveRun], None]] = field(default_factory=list)
-    """It had ended, and is queued again."""
+    run_failed: list[Callable[[LiveRun, str], None]] = field(default_factory=list)
+    """By itself and for this reason, not by being marked."""
     run_deleted: list[Callable[[LiveRun], None]] = field(default_factory=list)
     try_succeeded: list[Callable[[LiveRun, TaskInstance, SucceedTask], None]] = field(
         default_factory=list
     )
     """Its process said so. Marking a task, or a trigger that ends it, does not count."""
 
+    holds_start: list[Callable[[LiveRun], bool]] = field(default_factory=list)
+    """Asked of a queued run that is due. One that says yes sees to its start."""
     consumed_asset_events: Callable[[Run], list[dict[str, Any]]] = lambda run: []
     ignores_past: Callable[[Run], bool] = lambda run: False
     """True for the first run of a backfill, in which `depends_on_past` holds nothing up."""

@@ -6,6 +6,9 @@ from heapq import heapify, heappop, heappush
 from itertools import count
 from typing import NamedTuple
 
+AT_ONCE = datetime.fromtimestamp(0, UTC)
+"""For a timer that is to go off in this step or the next, even if the clock goes back."""
+
 _END_OF_TIME = datetime(9999, 1, 1, tzinfo=UTC)
 
 

@@ -80,7 +80,8 @@ def trigger_run(world: World, command: TriggerRun) -> Run:
         data_interval_start=interval.start if interval else None,
         data_interval_end=interval.end if interval else None,
         partition_key=command.partition_key,
-        partition_date=timetables.partition_date(timetable, command.partition_key),
+        partition_date=command.partition_date
+        or timetables.partition_date(timetable, command.partition_key),
         run_after=run_after or world.now,
     )
     return create_run(world, record).record
@@ -126,7 +127,7 @@ def _interval(
             raise UserError(f"The data interval ends at {given.end}, before its start.")
         return given
     if timetables.is_custom(timetable):
-        return DataInterval(logical_date, logical_date)
+        return None  # The run waits while the runtime is asked.
     return timetables.manual_interval(timetable, logical_date)
 
 

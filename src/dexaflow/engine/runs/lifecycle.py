@@ -27,8 +27,8 @@ def set_state(world: World, run: LiveRun, state: RunState) -> None:
     world.save(record)
     resume(world, run)
 
-    if state.finished != was.finished:
-        for hook in world.hooks.run_ended if state.finished else world.hooks.run_reopened:
+    if state.finished and not was.finished:
+        for hook in world.hooks.run_ended:
             hook(run)
 
 
@@ -58,7 +58,7 @@ def admit(world: World, dag: LiveDag) -> None:
     while dag.line and room > 0:
         run = dag.queued.get(heappop(dag.line)[-1])
         if run and run.record.run_after <= world.now:
-            _start(world, run)
+            start(world, run)
             room -= 1
     if dag.line:
         _let_earlier_runs_pass(world, dag)
@@ -89,14 +89,12 @@ def conclude(world: World, run: LiveRun) -> None:
 
 def _join_line(world: World, run: LiveRun) -> None:
     record = run.record
-    if record.backfill_id is not None and not run.is_held:
-        _start(world, run)
-    elif record.backfill_id is None:
+    if not any(holds(run) for holds in world.hooks.holds_start):
         heappush(run.dag.line, (record.run_after, record.id, record.run_id))
         world.stirred_dags[run.dag] = None
 
 
-def _start(world: World, run: LiveRun) -> None:
+def start(world: World, run: LiveRun) -> None:
     set_state(world, run, RunState.RUNNING)
     callbacks.owe_run(world, run, CallbackKind.RUNNING, "started")
 
@@ -117,7 +115,7 @@ def _let_earlier_runs_pass(world: World, dag: LiveDag) -> None:
         }
         if earlier:
             set_state(world, run, RunState.QUEUED)
-            _start(world, earlier[min(earlier)])
+            start(world, earlier[min(earlier)])
 
 
 def _on_timer(world: World, run: LiveRun) -> None:
@@ -156,6 +154,8 @@ def _end(
     kind = CallbackKind.SUCCESS if state is RunState.SUCCESS else CallbackKind.FAILURE
     callbacks.owe_run(world, run, kind, reason, context)
     set_state(world, run, state)
+    for hook in world.hooks.run_failed if state is RunState.FAILED else ():
+        hook(run, reason)
 
 
 def _last(run: LiveRun, state: TaskState) -> TaskInstance | None:

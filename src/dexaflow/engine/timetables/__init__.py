@@ -5,7 +5,12 @@ timetable class is not evaluated here: `is_custom` says when to ask the runtime.
 """
 
 from dexaflow.engine.timetables.naming import partition_date, plain_run_id, timetable_run_id
-from dexaflow.engine.timetables.next_run import is_custom, manual_interval, next_run
+from dexaflow.engine.timetables.next_run import (
+    is_custom,
+    manual_interval,
+    next_run,
+    time_restriction,
+)
 from dexaflow.engine.timetables.series import coming_runs, runs_between
 from dexaflow.engine.timetables.ticks import time_zone
 
@@ -17,6 +22,7 @@ __all__ = [
     "partition_date",
     "plain_run_id",
     "runs_between",
+    "time_restriction",
     "time_zone",
     "timetable_run_id",
 ]

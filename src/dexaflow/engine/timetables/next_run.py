@@ -12,6 +12,7 @@ from dexaflow.engine.timetables.ticks import (
     Ticks,
     duration,
 )
+from dexaflow.model.spec import DagSpec, TaskSpec
 from dexaflow.model.timetable import (
     ContinuousTimetable,
     CronDataIntervalTimetable,
@@ -37,6 +38,16 @@ _INSTANT = timedelta(microseconds=1)
 
 def is_custom(timetable: Timetable) -> bool:
     return isinstance(time_part(timetable), CustomTimetable)
+
+
+def time_restriction(spec: DagSpec) -> TimeRestriction:
+    """A Dag runs from its earliest task's start date, and for as long as any task has not ended."""
+    parts: list[DagSpec | TaskSpec] = [spec, *spec.tasks]
+    starts = [part.start_date for part in parts if part.start_date]
+    latest = spec.end_date
+    if all(task.end_date for task in spec.tasks):
+        latest = max((part.end_date for part in parts if part.end_date), default=None)
+    return TimeRestriction(min(starts, default=None), latest, spec.catchup)
 
 
 def next_run(

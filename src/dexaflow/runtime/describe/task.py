@@ -68,6 +68,8 @@ def describe_task(task: Any, dag_params: dict[str, ParamSpec], is_listened_to: b
         callbacks=_callbacks(task, is_listened_to),
         inlets=describe_links(task.inlets),
         outlets=describe_links(task.outlets),
+        triggers_dag=_other_dag(task, "trigger_dag_id"),
+        waits_for_dag=_other_dag(task, "external_dag_id"),
         display_name=text(task.task_display_name)
         if task.task_display_name != task.task_id
         else None,
@@ -116,6 +118,13 @@ def _is_empty(task: Any) -> bool:
 
 def _backoff(factor: float | bool) -> float:
     return 2.0 if factor is True else float(factor or 0)
+
+
+def _other_dag(task: Any, argument: str) -> str | None:
+    """The Dag that a `TriggerDagRunOperator` or an `ExternalTaskSensor` names."""
+    dag_id = task.partial_kwargs.get(argument) if task.is_mapped else getattr(task, argument, None)
+    is_marker = task.task_type == "ExternalTaskMarker"
+    return dag_id if isinstance(dag_id, str) and not is_marker else None
 
 
 def _start_trigger(task: Any) -> StartTrigger | None:

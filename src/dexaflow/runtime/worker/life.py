@@ -16,6 +16,7 @@ from airflow.configuration import conf as core_conf
 from airflow.sdk.bases.operator import BaseOperator
 from msgspec import Raw, msgpack, structs
 
+from dexaflow.model.alerts import SendAlert
 from dexaflow.model.codebase import Codebase, ImportReads
 from dexaflow.model.protocol import Job, ParseFile
 from dexaflow.model.sdk.startup import StartupDetails
@@ -183,6 +184,11 @@ class _Life:
         return structs.replace(parsed, reads=reads, duration=time.monotonic() - began)
 
     def _answer(self, question: Any) -> object:
+        if isinstance(question, SendAlert):
+            from dexaflow.runtime.alerts import send_alert
+
+            send_alert(question)
+            return None
         from dexaflow.runtime.timetables import answer
 
         return answer(question, load_file(self._codebase, question.file).dag(question.dag_id))

@@ -1,5 +1,6 @@
 from sqlalchemy import Index, UniqueConstraint
 
+from dexaflow.model.alerts import OwedAlert
 from dexaflow.model.dag import Dag, DagTag, DagWarning, ImportFailure, Version
 from dexaflow.store.tables.base import belongs_to, table_of
 
@@ -18,5 +19,7 @@ dag_tag = table_of(
 )
 
 dag_warning = table_of(DagWarning, "dag_warning", belongs_to(dag, "dag_id"), key=["dag_id", "kind"])
+
+owed_alert = table_of(OwedAlert, "owed_alert", belongs_to(dag, "dag_id"), key=["id"])
 
 import_failure = table_of(ImportFailure, "import_failure", key=["project", "file"])

@@ -20,6 +20,7 @@ run = table_of(
     ForeignKeyConstraint(["version_id"], [version.c.id], deferrable=True, initially="DEFERRED"),
     UniqueConstraint("dag_id", "logical_date"),
     Index(None, "dag_id", "run_after"),
+    Index(None, "dag_id", "partition_date"),
     Index(None, "state", "dag_id"),
     Index(None, "version_id"),
     key=["dag_id", "run_id"],

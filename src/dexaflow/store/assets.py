@@ -1,0 +1,154 @@
+"""What the engine and tasks ask about assets and their events."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+from msgspec import Struct
+
+from dexaflow.model.lineage import (
+    AliasMember,
+    AliasRecord,
+    AssetEvent,
+    AssetRecord,
+    AssetUse,
+    PartitionRun,
+    QueuedEvent,
+    StoredAssets,
+)
+from dexaflow.model.run import Run, RunKey
+from dexaflow.store.tables.assets import (
+    alias,
+    alias_event,
+    alias_member,
+    asset,
+    asset_event,
+    asset_state_entry,
+    consumed_event,
+    partition_run,
+    queued_event,
+)
+from dexaflow.store.tables.runs import run
+from dexaflow.store.transaction import Transaction, record_from
+
+
+class EventSelection(Struct, frozen=True, kw_only=True):
+    """What is `None` narrows nothing."""
+
+    asset_id: int | None = None
+    alias_name: str | None = None
+    after: datetime | None = None
+    before: datetime | None = None
+    partition_key: str | None = None
+    extra: Mapping[str, str] | None = None
+
+
+def stored_assets(tx: Transaction) -> StoredAssets:
+    owed = asset_event.select().where(asset_event.c.id.in_(sa.select(queued_event.c.event_id)))
+    events = {event.id: event for event in tx.all(AssetEvent, owed)}
+    queued = tx.all(QueuedEvent, queued_event.select().order_by(queued_event.c.event_id))
+    pending = partition_run.select().where(partition_run.c.run_id.is_(None))
+    return StoredAssets(
+        assets=tx.all(AssetRecord, asset.select().order_by(asset.c.id)),
+        aliases=tx.all(AliasRecord),
+        members=tx.all(AliasMember),
+        uses=tx.all(AssetUse),
+        queued=[(entry, events[entry.event_id]) for entry in queued],
+        partition_runs=tx.all(PartitionRun, pending.order_by(partition_run.c.id)),
+        last_event_id=last_id(tx, asset_event),
+        last_partition_run_id=last_id(tx, partition_run),
+    )
+
+
+def last_id(tx: Transaction, table: sa.Table) -> int:
+    return tx.read(sa.select(sa.func.max(table.c.id))).scalar() or 0
+
+
+def find_asset(tx: Transaction, name: str | None, uri: str | None) -> AssetRecord | None:
+    """The asset with both of these, or the active one with the one that is given."""
+    if name and uri:
+        condition = sa.and_(asset.c.name == name, asset.c.uri == uri)
+    else:
+        condition = sa.and_(asset.c.is_active, asset.c.name == name if name else asset.c.uri == uri)
+    return tx.first(AssetRecord, asset.select().where(condition))
+
+
+def assets_by_id(tx: Transaction, ids: Collection[int]) -> dict[int, AssetRecord]:
+    return {it.id: it for it in tx.all(AssetRecord, asset.select().where(asset.c.id.in_(ids)))}
+
+
+def alias_assets(tx: Transaction, name: str) -> list[AssetRecord]:
+    query = asset.select().select_from(asset.join(alias_member).join(alias))
+    query = query.where(alias.c.name == name)
+    return tx.all(AssetRecord, query.order_by(asset.c.id))
+
+
+def events(
+    tx: Transaction, selection: EventSelection, ascending: bool, limit: int | None
+) -> list[AssetEvent]:
+    query = asset_event.select().where(*event_conditions(tx, selection))
+    order = asset_event.c.id.asc() if ascending else asset_event.c.id.desc()
+    return tx.all(AssetEvent, query.order_by(order).limit(limit))
+
+
+def event_conditions(tx: Transaction, selection: EventSelection) -> list[sa.ColumnElement[bool]]:
+    event = asset_event.c
+    conditions = []
+    if selection.asset_id is not None:
+        conditions.append(event.asset_id == selection.asset_id)
+    if selection.alias_name is not None:
+        sent = sa.select(alias_event.c.event_id).join(alias)
+        conditions.append(event.id.in_(sent.where(alias.c.name == selection.alias_name)))
+    if selection.after:
+        conditions.append(event.timestamp >= selection.after)
+    if selection.before:
+        conditions.append(event.timestamp <= selection.before)
+    if selection.partition_key is not None:
+        conditions.append(event.partition_key == selection.partition_key)
+    # SQLite reads JSON straight from text, and would take a cast to mean a number.
+    as_json: Any = sa.type_coerce if tx.dialect == "sqlite" else sa.cast
+    for key, value in (selection.extra or {}).items():
+        conditions.append(as_json(event.extra, sa.JSON)[key].as_string() == value)
+    return conditions
+
+
+def consumed_events(tx: Transaction, key: RunKey) -> list[AssetEvent]:
+    query = asset_event.select().join(consumed_event)
+    query = query.where(
+        consumed_event.c.dag_id == key.dag_id, consumed_event.c.run_id == key.run_id
+    )
+    return tx.all(AssetEvent, query.order_by(asset_event.c.id))
+
+
+def unconsumed_events(
+    tx: Transaction, dag_id: str, asset_ids: Collection[int], alias_ids: Collection[int]
+) -> list[AssetEvent]:
+    through_alias = sa.select(alias_event.c.event_id).where(alias_event.c.alias_id.in_(alias_ids))
+    consumed = sa.exists().where(
+        consumed_event.c.event_id == asset_event.c.id, consumed_event.c.dag_id == dag_id
+    )
+    relevant = sa.or_(asset_event.c.asset_id.in_(asset_ids), asset_event.c.id.in_(through_alias))
+    return tx.all(AssetEvent, asset_event.select().where(relevant, ~consumed))
+
+
+def consuming_runs(tx: Transaction, consumed: Collection[AssetEvent]) -> Mapping[int, list[Run]]:
+    """The runs that each event went to, by its id."""
+    runs = defaultdict(list)
+    if ids := {event.id for event in consumed}:
+        # A range, since a task may read more events than a statement takes parameters.
+        query = sa.select(run, consumed_event.c.event_id)
+        query = query.select_from(run.join(consumed_event).join(asset_event))
+        query = query.where(
+            asset_event.c.asset_id.in_({event.asset_id for event in consumed}),
+            asset_event.c.id.between(min(ids), max(ids)),
+        )
+        for row in tx.read(query.order_by(run.c.id)):
+            runs[row.event_id].append(record_from(Run, row))
+    return runs
+
+
+def clear_asset_state(tx: Transaction, asset_id: int, key: str | None = None) -> None:
+    statement = asset_state_entry.delete().where(asset_state_entry.c.asset_id == asset_id)
+    tx.write(statement if key is None else statement.where(asset_state_entry.c.key == key))
