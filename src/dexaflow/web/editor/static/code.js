@@ -18,10 +18,12 @@ self.MonacoEnvironment = {
 };
 
 for (const id of Object.keys(LANGUAGES)) {
-  const grammar = await import(`monaco/${id}`);
   languages.register({ id });
-  languages.setLanguageConfiguration(id, grammar.conf);
-  languages.setMonarchTokensProvider(id, grammar.language);
+  languages.onLanguage(id, async () => {
+    const grammar = await import(`monaco/${id}`);
+    languages.setLanguageConfiguration(id, grammar.conf);
+    languages.setMonarchTokensProvider(id, grammar.language);
+  });
 }
 
 editor.defineTheme("night", {

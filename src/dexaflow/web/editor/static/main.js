@@ -190,6 +190,7 @@ addEventListener("beforeunload", (event) => {
 });
 
 followTheme();
+document.body.inert = false;
 if (location.hash.length > 1) await reporting(open)(decodeURIComponent(location.hash.slice(1)));
 for (;;) {
   if (!document.hidden) await reporting(followDisk)();
