@@ -3,12 +3,17 @@
 import { newModel, setLanguage } from "./code.js";
 import * as server from "./server.js";
 
+const BOM = /^\uFEFF?/;
+const LF = 0;
+const CRLF = 1;
+
 export class Buffer {
   viewState = null;
 
   constructor(path, { text, version }) {
     this.path = path;
     this.model = newModel(path, text);
+    [this.bom] = text.match(BOM);
     this.#matches(version, this.model.getAlternativeVersionId());
   }
 
@@ -23,7 +28,7 @@ export class Buffer {
   // Refused if the file on disk is no longer the one that was loaded, unless `overwrite` is set.
   async save(overwrite) {
     const state = this.model.getAlternativeVersionId();
-    const text = this.model.getValue(undefined, true);
+    const text = this.bom + this.model.getValue();
     const { version } = await server.save(this.path, text, overwrite ? this.onDisk : this.version);
     this.#matches(version, state);
   }
@@ -39,8 +44,10 @@ export class Buffer {
     const state = this.model.getAlternativeVersionId();
     const { text, version } = await server.read(this.path);
     if (state !== this.model.getAlternativeVersionId()) return; // typed in meanwhile
-    const edit = { range: this.model.getFullModelRange(), text: text.replace(/^\uFEFF/, "") };
+    const edit = { range: this.model.getFullModelRange(), text: text.replace(BOM, "") };
+    [this.bom] = text.match(BOM);
     this.model.pushStackElement();
+    this.model.pushEOL(text.includes("\r\n") ? CRLF : LF);
     this.model.pushEditOperations(null, [edit], () => null);
     this.#matches(version, this.model.getAlternativeVersionId());
   }
