@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from benchmarks import authoring, footprint
+from benchmarks import authoring, footprint, scheduling
 from benchmarks.figures import Figure, comparison
 from benchmarks.systems import SYSTEMS, Interpreter, Server, System
 from benchmarks.workloads import Workload, fan_out, map_scaling
@@ -34,7 +34,13 @@ ON_A_SERVER: dict[str, Callable[[Server, int], Iterable[Figure]]] = {
 WITHOUT_A_SERVER: dict[str, Callable[[Interpreter, int], Iterable[Figure]]] = {
     "dag_test": authoring.dag_test,
 }
-MEASURES = ["start", *ON_A_SERVER, *WITHOUT_A_SERVER]
+ON_THEIR_OWN_SERVER: dict[str, Callable[[System, int], Iterable[Figure]]] = {
+    "due_run": scheduling.due_run,
+    "asset_consumer": scheduling.asset_consumer,
+    "catch_up": scheduling.catch_up,
+    "idle_schedules": scheduling.idle_schedules,
+}
+MEASURES = ["start", *ON_A_SERVER, *WITHOUT_A_SERVER, *ON_THEIR_OWN_SERVER]
 ONLY_WHEN_NAMED = {"map_scaling", "deferred"}  # Airflow needs hours for these.
 
 
@@ -65,12 +71,15 @@ def _measure(system: System, chosen: Collection[str], repeats: int) -> Iterator[
     with tempfile.TemporaryDirectory(prefix="benchmark-") as folder:
         scratch = Path(folder)
         dags = shutil.copytree(DAGS, scratch / "project" / "dags")
-        if any(name not in WITHOUT_A_SERVER for name in chosen):
+        if any(name == "start" or name in ON_A_SERVER for name in chosen):
             with system.serve(dags, scratch) as server:
                 yield from _measure_server(server, chosen, repeats)
         for name, measure in WITHOUT_A_SERVER.items():
             if name in chosen:
                 yield from measure(system.interpreter(dags, scratch), repeats)
+    for name, measure_alone in ON_THEIR_OWN_SERVER.items():
+        if name in chosen:
+            yield from measure_alone(system, repeats)
 
 
 def _measure_server(server: Server, chosen: Collection[str], repeats: int) -> Iterator[Figure]:

@@ -17,7 +17,7 @@ DEFERRED_TASKS = 5000
 
 
 def idle(server: Server, repeats: int) -> Iterator[Figure]:
-    yield from _footprint(server, "Idle")
+    yield from footprint(server, "Idle")
 
 
 def deferred(server: Server, repeats: int) -> Iterator[Figure]:
@@ -30,10 +30,10 @@ def deferred(server: Server, repeats: int) -> Iterator[Figure]:
         every=2,
         limit=4 * 3600,
     )
-    yield from _footprint(server, f"{DEFERRED_TASKS:,} deferred tasks")
+    yield from footprint(server, f"{DEFERRED_TASKS:,} deferred tasks")
 
 
-def _footprint(server: Server, title: str) -> Iterator[Figure]:
+def footprint(server: Server, title: str) -> Iterator[Figure]:
     time.sleep(SETTLE_SECONDS)
     cpu_before, start = _total(server, _cpu_seconds), time.monotonic()
     time.sleep(WINDOW_SECONDS)

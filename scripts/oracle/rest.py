@@ -30,6 +30,7 @@ class Run(msgspec.Struct, frozen=True):
     dag_id: str
     run_id: str = msgspec.field(name="dag_run_id")
     state: str
+    run_after: datetime
     end_date: datetime | None
 
     @property
@@ -46,6 +47,8 @@ class TaskInstance(msgspec.Struct, frozen=True):
     map_index: int
     state: str | None
     try_number: int
+    start_date: datetime | None
+    end_date: datetime | None
     rendered_map_index: str | None = None
     loop_iteration: Loop | None = None
 
@@ -107,6 +110,10 @@ class RestDriver:
         body = {"conf": conf or {}, "logical_date": logical_date}
         return msgspec.convert(self._request("POST", f"/dags/{dag_id}/dagRuns", json=body), Run)
 
+    def runs(self, dag_id: str, state: str) -> list[Run]:
+        runs = self._pages(f"/dags/{dag_id}/dagRuns", "dag_runs", state=state, order_by="run_after")
+        return msgspec.convert(list(runs), list[Run])
+
     def refresh(self, run: Run) -> Run:
         return msgspec.convert(self._request("GET", _path(run)), Run)
 
@@ -115,9 +122,10 @@ class RestDriver:
         return msgspec.convert(list(instances), list[TaskInstance])
 
     def count_task_instances(self, run: Run, state: str) -> int:
-        query = {"state": state, "limit": 1}
-        page = self._request("GET", f"{_path(run)}/taskInstances", params=query)
-        return int(page["total_entries"])
+        return self.count(f"{_path(run)}/taskInstances", state=state)
+
+    def count(self, path: str, **query: str) -> int:
+        return int(self._request("GET", path, params={"limit": 1, **query})["total_entries"])
 
     def _ask_for_token(self) -> str | None:
         credentials = {"username": self.login.username, "password": self.login.password}
