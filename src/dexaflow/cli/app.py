@@ -17,6 +17,7 @@ COMMANDS = {
     "validate": "Check the YAML and Python's syntax, without running anything.",
     "run": "Run a Dag once, with no server.",
     "lite": "Run a workspace on this machine, with Airflow's UI and hot reload.",
+    "compile": "Pack a project into a reproducible bundle.",
     "target": "Name the servers that you deploy to.",
 }
 

@@ -42,8 +42,8 @@ def project_files(project: Project) -> Iterator[Path]:
     """All that belongs to it: not other projects, `exclude_paths`, or what .gitignore names."""
     root, workspace = project.root, project.workspace_root
     others = layout.project_folders(root, project.settings) if root == workspace else []
-    rules = [(root, _patterns(project.config.exclude_paths))] + [
-        (folder, _patterns(read_text(file).split("\n")))
+    rules = [(root, ignore_patterns(project.config.exclude_paths))] + [
+        (folder, ignore_patterns(read_text(file).split("\n")))
         for folder in {root, workspace}
         if (file := folder / ".gitignore").is_file()
     ]
@@ -70,7 +70,7 @@ def package_fingerprint(path: Path, editable: bool) -> str:
     return _digest(path, files)
 
 
-def _patterns(lines: Iterable[str]) -> GitIgnoreSpec:
+def ignore_patterns(lines: Iterable[str]) -> GitIgnoreSpec:
     """Like git, passes over a line that is no valid pattern."""
     patterns = GitIgnoreSpec([])
     for line in lines:

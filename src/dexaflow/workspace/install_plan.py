@@ -41,6 +41,7 @@ class InstallPlan(Struct):
     constraints: list[str] = []
     options: list[str] = []  # indexes and the like
     local_packages: list[LocalPackage] = []
+    files: list[Path] = []  # other files and folders that the lines name
     warnings: list[Problem] = []
 
 
@@ -69,7 +70,8 @@ class _Planner:
         elif name == "--editable":
             into.append(f"-e {self._local(line, value, including, editable=True) or value}")
         elif name == "--find-links" and not _is_remote(value):
-            self.plan.options.append(f"{name} {_located(value, including).as_uri()}")
+            self.plan.files.append(folder := _located(value, including))
+            self.plan.options.append(f"{name} {folder.as_uri()}")
         elif name:
             self.plan.options.append(line.text)
         elif text := self._local(line, line.text, including) or self._named(line):
@@ -85,6 +87,7 @@ class _Planner:
         elif not os.access(file, os.F_OK):
             self.problems.append(line.problem(f"there is no file {quoted(name)}."))
         else:
+            self.plan.files.append(file)
             for inner in read_requirements(file):
                 self.add(inner, into, (*including, file))
 

@@ -1,4 +1,4 @@
-"""A hash of a spec that is the same for each import of an unchanged file."""
+"""A text and a hash of a spec that are the same for each import of an unchanged file."""
 
 import hashlib
 import re
@@ -14,11 +14,14 @@ _UNSTABLE = re.compile(_ADDRESS + b"|" + _CLOCK_READING)
 
 
 def digest(spec: DagSpec) -> str:
+    return hashlib.sha256(stable_json(spec)).hexdigest()
+
+
+def stable_json(spec: DagSpec) -> bytes:
     """Tasks that were declared from a set come in any order, so their order does not count."""
     ordered = structs.replace(
         spec,
         tasks=tuple(sorted(spec.tasks, key=lambda task: task.task_id)),
         groups=tuple(sorted(spec.groups, key=lambda group: group.group_id)),
     )
-    text = json.encode(ordered, order="deterministic")
-    return hashlib.sha256(_UNSTABLE.sub(b"", text)).hexdigest()
+    return _UNSTABLE.sub(b"", json.encode(ordered, order="deterministic"))
