@@ -11,7 +11,7 @@ from dexaflow.cli.server_log import LogFormat, LogLevel, start_logging
 from dexaflow.cli.terminal import printable
 
 if TYPE_CHECKING:
-    from dexaflow.web.lite.assembly import Ready
+    from dexaflow.web.lite.launch import Ready
 
 
 class _StartsByDefault(TyperGroup):
@@ -49,7 +49,7 @@ def start(
     ] = LogLevel.INFO,
 ) -> None:
     """Run until Ctrl-C. With no PATH, every Dag of the workspace around this folder."""
-    from dexaflow.web.lite.assembly import run_lite
+    from dexaflow.web.lite.launch import run_lite
 
     start_logging(log_format, log_level)
     run_lite(path, port, _print_banner)

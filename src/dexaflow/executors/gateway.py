@@ -3,6 +3,7 @@
 import asyncio
 import hmac
 import logging
+import socket
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from http import HTTPStatus
@@ -37,12 +38,10 @@ class Gateway:
         self._connections: dict[UUID, ServerConnection] = {}
         self._server: Server | None = None
 
-    async def listen(self, host: str, port: int = 0) -> int:
-        """Gives the port."""
+    async def listen(self, listener: socket.socket) -> None:
         self._server = await serve(
             self._converse,
-            host,
-            port,
+            sock=listener,
             process_request=self._check_token,
             compression=None,
             max_size=None,
@@ -50,8 +49,6 @@ class Gateway:
             close_timeout=1,
             logger=_library_log,
         )
-        bound: int = next(iter(self._server.sockets)).getsockname()[1]
-        return bound
 
     async def close(self) -> None:
         if self._server:

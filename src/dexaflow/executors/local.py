@@ -10,19 +10,23 @@ import logging
 import os
 import secrets
 import signal
+import socket
 import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from uuid import UUID, uuid4
 
+from msgspec import msgpack
+
 from dexaflow.executors.gateway import Gateway
 from dexaflow.executors.plane import ControlPlane
 from dexaflow.runtime import strays
-from dexaflow.runtime.agent.address import Address
+from dexaflow.runtime.agent.address import Address, HeadStart
 from dexaflow.runtime.orders import MARK, mark_of
 
 LEASE_SECONDS = 120.0
@@ -65,20 +69,31 @@ class LocalExecutor:
         self._options += [] if outlives_control_plane else ["--tethered"]
         self._options += [] if fork else ["--no-fork"]
         self._token = secrets.token_urlsafe(32)
+        self._listener: socket.socket | None = None
         self._agent: _Agent | None = None
         self._supervision: asyncio.Task[None] | None = None
 
+    @contextmanager
+    def head_start(self, first: HeadStart | None) -> Iterator[None]:
+        """Let the agent import Airflow while the caller imports the control plane, and starts it."""
+        self._find_or_spawn(first)
+        try:
+            yield
+        finally:
+            if not self._supervision and self._agent and self._agent.process:
+                strays.kill_marked(strays.mark_of(self._agent.id))
+
     async def start(self, plane: ControlPlane) -> None:
-        self._state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        listener = self._listener or self._find_or_spawn(None)
         self._plane = plane
         self._gateway = Gateway(plane, self._token, self._expects)
-        self._url = f"ws://127.0.0.1:{await self._gateway.listen('127.0.0.1')}"
-        previous = Address.read(self._address_file)
-        self._agent = self._adopt(previous) if previous else None
-        gone = {*plane.known_agents(), *([previous.agent_id] if previous else [])}
-        for agent_id in gone - {self._agent and self._agent.id}:
+        assert self._agent
+        for agent_id in {*plane.known_agents(), *self._previous} - {self._agent.id}:
             await self._bury(agent_id, "Its agent ended while Dexaflow was not running.")
-        self._agent = self._agent or self._spawn()
+        await self._gateway.listen(listener)
+        if not self._agent.process:
+            loop = asyncio.get_running_loop()
+            loop.call_later(_ADOPTION_SECONDS, self._give_up_if_silent, self._agent)
         self._supervision = asyncio.create_task(self._supervise())
 
     async def stop(self) -> None:
@@ -92,6 +107,16 @@ class LocalExecutor:
             await self._clear_away(agent, "Dexaflow was shut down.")
             self._address_file.unlink(missing_ok=True)
         await self._gateway.close()
+
+    def _find_or_spawn(self, first: HeadStart | None) -> socket.socket:
+        """The agent's connection waits at this socket until the gateway takes it."""
+        self._state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self._url = f"ws://127.0.0.1:{self._listener.getsockname()[1]}"
+        previous = Address.read(self._address_file)
+        self._previous = [previous.agent_id] if previous else []
+        self._agent = (previous and self._adopt(previous)) or self._spawn(first)
+        return self._listener
 
     def _expects(self, agent_id: UUID) -> bool:
         return bool(self._agent and self._agent.id == agent_id and not self._agent.death.done())
@@ -123,12 +148,14 @@ class LocalExecutor:
         if agent_id in self._plane.known_agents():
             self._plane.lost(agent_id, reason)
 
-    def _spawn(self) -> _Agent:
+    def _spawn(self, first: HeadStart | None = None) -> _Agent:
         agent_id = uuid4()
         Address(self._url, self._token, agent_id).write(self._address_file)
         if self._log_file.exists() and self._log_file.stat().st_size > _LARGEST_AGENT_LOG:
             self._log_file.unlink()
         command = [sys.executable, "-P", "-m", "dexaflow.runtime.agent", *self._options]
+        message = msgpack.encode(first)
+        command += ["--head-start", str(len(message))]
         with self._lock_file(agent_id).open("w") as lock, self._log_file.open("ab") as log:
             fcntl.flock(lock, fcntl.LOCK_EX)
             process = subprocess.Popen(
@@ -142,6 +169,9 @@ class LocalExecutor:
                 start_new_session=True,
             )
         Address(self._url, self._token, agent_id, process.pid).write(self._address_file)
+        assert process.stdin
+        with suppress(BrokenPipeError):  # Its death is noticed as any other.
+            os.write(process.stdin.fileno(), message)
         return _Agent(agent_id, process.pid, self._watch(agent_id), process)
 
     def _adopt(self, previous: Address) -> _Agent | None:
@@ -155,9 +185,7 @@ class LocalExecutor:
             if previous.pid is None:
                 return None
         Address(self._url, self._token, previous.agent_id, previous.pid).write(self._address_file)
-        agent = _Agent(previous.agent_id, previous.pid, self._watch(previous.agent_id))
-        asyncio.get_running_loop().call_later(_ADOPTION_SECONDS, self._give_up_if_silent, agent)
-        return agent
+        return _Agent(previous.agent_id, previous.pid, self._watch(previous.agent_id))
 
     def _give_up_if_silent(self, agent: _Agent) -> None:
         """It may be frozen, or be of a version whose protocol is not ours."""

@@ -3,28 +3,13 @@
 from hashlib import sha256
 from pathlib import Path
 
-from dexaflow.model.codebase import Codebase, ParsedDag, ParsedFile
+from dexaflow.model.codebase import ParsedDag, ParsedFile
 from dexaflow.model.commands import RegisterDag
 from dexaflow.model.dag import Origin
 from dexaflow.model.protocol import ParseFile
 from dexaflow.model.states import SchedulingState
 from dexaflow.scheduler.loop import Scheduler
-from dexaflow.workspace import Project, state_folder
-from dexaflow.workspace.environments import Environment
-
-
-def codebase_of(project: Project, environment: Environment) -> Codebase:
-    airflow_home = state_folder(project.workspace_root) / "airflow"
-    return Codebase(
-        key=project.name,
-        python=str(environment.python),
-        root=str(project.root),
-        dags_folder=str(project.dags_folder),
-        plugins_folder=project.plugins_folder and str(project.plugins_folder),
-        sys_path=tuple(map(str, project.sys_path)),
-        environ=environment.activated(project.environ) | {"AIRFLOW_HOME": str(airflow_home)},
-        overrides=project.overrides,
-    )
+from dexaflow.workspace import Project
 
 
 def origin_of(project: Project, file: Path) -> Origin:

@@ -18,10 +18,11 @@ from dexaflow.model.states import SchedulingState
 from dexaflow.scheduler import single_run
 from dexaflow.scheduler.local_state import LOGS_FOLDER, STORE_FILE, WorkspaceState
 from dexaflow.scheduler.loop import Scheduler
-from dexaflow.scheduler.projects import codebase_of, origin_of, parse, registration
+from dexaflow.scheduler.projects import origin_of, parse, registration
 from dexaflow.store import Logs, Store
 from dexaflow.workspace import Project, find_project
 from dexaflow.workspace.astro import read_airflow_settings
+from dexaflow.workspace.codebase import codebase_of
 from dexaflow.workspace.environments import prepare_environment
 
 Notify = Callable[[str], None]

@@ -9,9 +9,10 @@ import uvloop
 
 from dexaflow.model.codebase import Codebase, ParsedFile
 from dexaflow.model.errors import UserError
-from dexaflow.scheduler.projects import codebase_of, origin_of, parse
+from dexaflow.scheduler.projects import origin_of, parse
 from dexaflow.scheduler.standalone import Notify, standalone
 from dexaflow.workspace import BrokenProject, Problem, Project, find_workspace
+from dexaflow.workspace.codebase import codebase_of
 from dexaflow.workspace.environments import prepare_environment
 from dexaflow.workspace.layout import existing
 from dexaflow.workspace.problems import quoted, shown

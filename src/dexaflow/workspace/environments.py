@@ -43,14 +43,18 @@ class Environment(Struct, frozen=True):
         return {**environ, "PATH": path}
 
 
-async def prepare_environment(project: Project, on_progress: Progress | None = None) -> Environment:
+class _NotBuiltError(Exception):
+    pass
+
+
+async def prepare_environment(
+    project: Project, on_progress: Progress | None = None, *, may_build: bool = True
+) -> Environment:
     """Builds it first, if need be, and tells `on_progress` of that line by line.
 
     Cancelling stops the build. A failed one raises `UserError`, and is tried again next time.
     """
-    version = project.python_version
-    if version and f"{platform.python_version()}.".startswith(f"{version}."):
-        version = None
+    version = _other_python(project)
     if not version and not project.requirements:
         return Environment(OWN_KEY, Path(sys.executable))
 
@@ -63,7 +67,7 @@ async def prepare_environment(project: Project, on_progress: Progress | None = N
     warnings = tuple(map(str, plan.warnings))
     if plan.packages or (version and version not in _unavailable):
         try:
-            folder = await _built(recipe, on_progress or (lambda _: None))
+            folder = await _built(recipe, on_progress or (lambda _: None), may_build)
             return Environment(folder.name, folder / "bin" / "python", warnings)
         except UserError as error:
             if plan.packages or not version:
@@ -77,11 +81,26 @@ async def prepare_environment(project: Project, on_progress: Progress | None = N
     return Environment(OWN_KEY, Path(sys.executable), warnings)
 
 
-async def _built(recipe: "Recipe", on_progress: Progress) -> Path:
+async def environment_at_hand(project: Project) -> Environment | None:
+    """Its environment, unless that would have to be built first."""
+    try:
+        return await prepare_environment(project, may_build=False)
+    except (_NotBuiltError, UserError):
+        return None
+
+
+def _other_python(project: Project) -> str | None:
+    version = project.python_version
+    return None if f"{platform.python_version()}.".startswith(f"{version}.") else version
+
+
+async def _built(recipe: "Recipe", on_progress: Progress, may_build: bool) -> Path:
     facts = await asyncio.to_thread(recipe.facts)
     folder = dexaflow_home() / "environments" / hashlib.sha256(facts.encode()).hexdigest()[:16]
     if _is_ready(folder):
         return folder
+    if not may_build:
+        raise _NotBuiltError
     # It is built in its final place, since scripts and bytecode hold their own paths.
     try:
         async with _locked(folder.with_suffix(".lock"), on_progress) as lock:

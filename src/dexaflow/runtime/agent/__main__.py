@@ -11,8 +11,10 @@ from pathlib import Path
 from uuid import UUID
 
 import uvloop
+from msgspec import msgpack
 
 from dexaflow.runtime import strays
+from dexaflow.runtime.agent.address import HeadStart
 from dexaflow.runtime.agent.dispatch import Agent
 from dexaflow.runtime.agent.link import stay_connected
 from dexaflow.runtime.orders import mark_of
@@ -26,6 +28,7 @@ def main() -> None:
     parser.add_argument("--lease", type=float, required=True, help="Seconds to go on alone.")
     parser.add_argument("--tethered", action="store_true", help="End when stdin is closed.")
     parser.add_argument("--no-fork", action="store_true", help="Spawn each worker.")
+    parser.add_argument("--head-start", type=int, help="The size of a `HeadStart` on stdin.")
     arguments = parser.parse_args()
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     try:
@@ -40,6 +43,10 @@ def main() -> None:
 async def _run(arguments: Namespace) -> None:
     loop = asyncio.get_running_loop()
     agent = Agent(arguments.id, arguments.slots, sys.platform == "linux" and not arguments.no_fork)
+    if size := arguments.head_start:
+        message = sys.stdin.buffer.read(size)
+        if first := msgpack.decode(message, type=HeadStart | None):
+            agent.prepare(first)
     connection = asyncio.create_task(stay_connected(agent, arguments.address, arguments.lease))
     ending = asyncio.Event()
     connection.add_done_callback(lambda _: ending.set())

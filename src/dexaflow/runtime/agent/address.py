@@ -1,9 +1,19 @@
-"""How an agent finds its control plane."""
+"""How an agent finds its control plane, and what it can do before it has."""
 
 from pathlib import Path
 from uuid import UUID
 
 from msgspec import DecodeError, Struct, json
+
+from dexaflow.model.codebase import Codebase
+from dexaflow.model.settings import Settings
+
+
+class HeadStart(Struct, frozen=True):
+    """The codebase that is likely to be served first."""
+
+    codebase: Codebase
+    settings: Settings
 
 
 class Address(Struct, frozen=True):

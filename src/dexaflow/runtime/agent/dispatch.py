@@ -29,6 +29,7 @@ from dexaflow.model.protocol import (
     Welcome,
     Withdraw,
 )
+from dexaflow.runtime.agent.address import HeadStart
 from dexaflow.runtime.agent.execution import CallbackExecution, Execution
 from dexaflow.runtime.agent.family import Family
 from dexaflow.runtime.agent.imports import DagTemplates, IdleWorkers
@@ -61,6 +62,10 @@ class Agent:
         self._parsers = asyncio.Semaphore(max(os.cpu_count() or 1, 4))
         self._tasks: set[asyncio.Task[None]] = set()
         self._is_ending = False
+
+    def prepare(self, first: HeadStart) -> None:
+        self._family.settings = first.settings
+        self._sources.prepare(first.codebase)
 
     def hello(self) -> Hello:
         return Hello(

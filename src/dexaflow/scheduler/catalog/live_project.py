@@ -10,8 +10,9 @@ from dexaflow.model.errors import UserError
 from dexaflow.scheduler.catalog.dag_file import DagFile
 from dexaflow.scheduler.catalog.failure import Failure
 from dexaflow.scheduler.catalog.shared import Shared, is_pending, log
-from dexaflow.scheduler.projects import codebase_of, origin_of
+from dexaflow.scheduler.projects import origin_of
 from dexaflow.workspace import BrokenProject, Project
+from dexaflow.workspace.codebase import codebase_of
 from dexaflow.workspace.config import PROJECT_FILE
 from dexaflow.workspace.environments import Environment, prepare_environment
 
