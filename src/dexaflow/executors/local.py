@@ -75,13 +75,13 @@ class LocalExecutor:
 
     @contextmanager
     def head_start(self, first: HeadStart | None) -> Iterator[None]:
-        """Let the agent import Airflow while the caller imports the control plane, and starts it."""
+        """Let the agent import Airflow while the caller imports the control plane."""
         self._find_or_spawn(first)
         try:
             yield
         finally:
             if not self._supervision and self._agent and self._agent.process:
-                strays.kill_marked(strays.mark_of(self._agent.id))
+                strays.kill_marked(mark_of(self._agent.id))
 
     async def start(self, plane: ControlPlane) -> None:
         listener = self._listener or self._find_or_spawn(None)
