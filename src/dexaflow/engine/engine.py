@@ -42,6 +42,7 @@ HANDLERS: dict[type[Event[Any]], Callable[[World, Any], Any]] = {
     commands.MarkRun: marking.mark_run,
     commands.MarkTasks: marking.mark_tasks,
     commands.SetRunNote: marking.set_run_note,
+    commands.ForgetPartition: marking.forget_partition,
     commands.SetTaskNote: marking.set_task_note,
     commands.DeleteTasks: marking.delete_tasks,
     commands.ExplainRun: explaining.explain_run,

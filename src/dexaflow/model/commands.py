@@ -202,6 +202,12 @@ class SetRunNote(Event[Run], frozen=True):
     note: str | None
 
 
+class ForgetPartition(Event[Run], frozen=True):
+    """Take away a run's partition key and date."""
+
+    run: RunKey
+
+
 class SetPool(Event[Pool], frozen=True):
     pool: Pool
 

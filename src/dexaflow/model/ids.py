@@ -24,3 +24,15 @@ class Ids:
             | _VERSION_AND_VARIANT
             | self._random.getrandbits(62)
         )
+
+
+def number_of(id: UUID) -> int:
+    """For where Airflow's API has an integer. It is the id's time and count, in 53 bits."""
+    return (id.int >> 80) << 12 | (id.int >> 64) & 0xFFF
+
+
+def ids_numbered(number: int) -> tuple[UUID, UUID]:
+    """The least and the greatest id that could have this number."""
+    milliseconds, count = divmod(number % (1 << 60), 1 << 12)
+    least = milliseconds << 80 | count << 64 | _VERSION_AND_VARIANT
+    return UUID(int=least), UUID(int=least | (1 << 62) - 1)

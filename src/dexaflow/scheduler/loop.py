@@ -9,7 +9,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from uuid import UUID, uuid4
 
 from dexaflow.executors.plane import Executor, Sender
@@ -53,6 +53,12 @@ class _Input:
     """Of someone who waits for the commit."""
     must_repeat: bool = False
     """Nobody would send it again if its batch failed."""
+
+
+class Pulse(NamedTuple):
+    at: datetime
+    agents: int
+    """How many are connected."""
 
 
 class Scheduler:
@@ -112,6 +118,10 @@ class Scheduler:
             return change(batch)
 
         return self._enqueue(apply)
+
+    def pulse(self) -> Future[Pulse]:
+        """Proof that it takes its turns and can reach the store. For any thread."""
+        return self._enqueue(lambda batch: Pulse(batch.now, len(self._agents.links)))
 
     def serve(self, codebase: Codebase) -> None:
         """Let a project's work be dispatched."""

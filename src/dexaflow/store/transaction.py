@@ -39,12 +39,14 @@ class Transaction:
         if self._guard:
             self._guard(self)
 
-    def read(self, statement: sa.Executable, parameters: Parameters = None) -> sa.CursorResult[Any]:
+    def read(
+        self, statement: sa.Executable, parameters: Parameters = None
+    ) -> sa.CursorResult[*tuple[Any, ...]]:
         return self._connection.execute(statement, parameters)
 
     def write(
         self, statement: sa.Executable, parameters: Parameters = None
-    ) -> sa.CursorResult[Any]:
+    ) -> sa.CursorResult[*tuple[Any, ...]]:
         self.begin()
         return self._connection.execute(statement, parameters)
 

@@ -9,9 +9,16 @@ from dexaflow.engine.operating.selection import Place
 from dexaflow.engine.runs import lifecycle, residence
 from dexaflow.engine.tasks import transitions
 from dexaflow.engine.tasks.rules import FAILURE
-from dexaflow.model.commands import DeleteTasks, MarkRun, MarkTasks, SetRunNote, SetTaskNote
+from dexaflow.model.commands import (
+    DeleteTasks,
+    ForgetPartition,
+    MarkRun,
+    MarkTasks,
+    SetRunNote,
+    SetTaskNote,
+)
 from dexaflow.model.errors import ConflictError, NotFoundError, UserError
-from dexaflow.model.run import Run, TaskInstance, TaskSelector
+from dexaflow.model.run import Run, RunKey, TaskInstance, TaskSelector
 from dexaflow.model.states import RunState, RunType, TaskState
 from dexaflow.model.timetable import NullTimetable
 
@@ -65,12 +72,25 @@ def mark_tasks(world: World, command: MarkTasks) -> list[TaskInstance]:
 
 
 def set_run_note(world: World, command: SetRunNote) -> Run:
-    live = world.runs.get(command.run)
-    record = live.record if live else world.history.run(command.run)
-    if record is None:
-        raise NotFoundError(f"Dag {command.run.dag_id!r} has no run {command.run.run_id!r}.")
+    record = _record_of(world, command.run)
     record.note = command.note
     world.save(record)
+    return record
+
+
+def forget_partition(world: World, command: ForgetPartition) -> Run:
+    record = _record_of(world, command.run)
+    record.partition_key = record.partition_date = None
+    world.save(record)
+    return record
+
+
+def _record_of(world: World, key: RunKey) -> Run:
+    """Without loading the run's tasks."""
+    live = world.runs.get(key)
+    record = live.record if live else world.history.run(key)
+    if record is None:
+        raise NotFoundError(f"Dag {key.dag_id!r} has no run {key.run_id!r}.")
     return record
 
 

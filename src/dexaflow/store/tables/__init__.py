@@ -1,6 +1,6 @@
 """The schema. A change to a table, or to its record, needs a migration."""
 
-from dexaflow.store.tables import agents, assets, backfills, dags, data, runs
+from dexaflow.store.tables import access, agents, assets, backfills, dags, data, runs
 from dexaflow.store.tables.base import TABLES, metadata
 
-__all__ = ["TABLES", "agents", "assets", "backfills", "dags", "data", "metadata", "runs"]
+__all__ = ["TABLES", "access", "agents", "assets", "backfills", "dags", "data", "metadata", "runs"]

@@ -1,0 +1,35 @@
+"""Who a request is from."""
+
+from datetime import UTC, datetime
+
+from fastapi import HTTPException, Request
+
+from dexaflow.api.accounts import token_id
+from dexaflow.model.access import Role, User
+from dexaflow.store import Transaction, accounts
+
+COOKIE = "_token"
+
+
+def secret_of(request: Request) -> str | None:
+    scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+    return bearer.strip() if scheme.lower() == "bearer" else request.cookies.get(COOKIE)
+
+
+def authenticate(tx: Transaction, request: Request) -> User:
+    """The statuses and words are those that Airflow's UI and clients look for."""
+    if not (secret := secret_of(request)):
+        raise HTTPException(401, "Not authenticated", {"WWW-Authenticate": "Bearer"})
+    if not (found := accounts.holder(tx, token_id(secret))):
+        raise HTTPException(403, "Invalid JWT token")
+    user, expires_at = found
+    if expires_at <= datetime.now(UTC):
+        raise HTTPException(401, "Token Expired", {"WWW-Authenticate": "Bearer"})
+    return user
+
+
+def require(user: User, role: Role) -> None:
+    if not user.role.covers(role):
+        raise HTTPException(
+            403, f"This needs the role {role}, and {user.username} has the role {user.role}."
+        )

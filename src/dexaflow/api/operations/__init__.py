@@ -1,0 +1,46 @@
+"""The operations, by subject. Each is named as in Airflow, since the audit log shows its name."""
+
+from dexaflow.api.operations import (
+    dags,
+    deadlines,
+    events,
+    files,
+    grid,
+    human_input,
+    instance_changes,
+    instances,
+    login,
+    logs,
+    plugins,
+    run_changes,
+    runs,
+    server,
+    statistics,
+    task_state,
+    users,
+    versions,
+    xcoms,
+)
+
+# A request is matched against each path in turn, so those that are polled come first.
+ROUTES = (
+    runs.routes,
+    run_changes.routes,
+    instances.routes,
+    grid.routes,
+    dags.routes,
+    logs.routes,
+    xcoms.routes,
+    statistics.routes,
+    files.routes,
+    versions.routes,
+    instance_changes.routes,
+    task_state.routes,
+    human_input.routes,
+    deadlines.routes,
+    events.routes,
+    server.routes,
+    plugins.routes,
+    login.routes,
+    users.routes,
+)

@@ -1,0 +1,320 @@
+"""Clearing, marking, annotating and deleting task instances."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal, Self
+from uuid import UUID
+
+from fastapi import Depends
+from pydantic import BeforeValidator, Field, model_validator
+
+from dexaflow.api.bulk import BulkBody, Step, Update, run_bulk
+from dexaflow.api.call import Call
+from dexaflow.api.finding import (
+    DAG,
+    EVERY,
+    INSTANCE,
+    RUN,
+    PlaceInPath,
+    find_run,
+    find_try,
+    selector_of,
+)
+from dexaflow.api.inputs import Body, Index, Note, UpdateMask, ZonedMoment
+from dexaflow.api.routing import Routes
+from dexaflow.api.views import Json
+from dexaflow.api.views.instances import instance_collection
+from dexaflow.model.access import Role
+from dexaflow.model.commands import ClearTasks, DeleteTasks, MarkTasks, SetTaskNote
+from dexaflow.model.errors import NotFoundError, UserError
+from dexaflow.model.run import RunKey, TaskInstance, TaskSelector
+from dexaflow.model.states import TaskState
+from dexaflow.scheduler.batch import Batch
+from dexaflow.store.browse.instances import TRIES
+from dexaflow.store.lookups import clear_task_state
+
+routes = Routes()
+
+GROUP = RUN + "/taskGroupInstances/{group_id}"
+NewState = Annotated[
+    Literal["success", "failed", "skipped"], BeforeValidator(lambda state: str(state).lower())
+]
+
+
+class ClearBody(Body):
+    dry_run: bool = True
+    dag_run_id: str | None = None
+    start_date: ZonedMoment | None = None
+    end_date: ZonedMoment | None = None
+    task_ids: Annotated[list[str | tuple[str, Index]], Field(min_length=1)] | None = None
+    task_group_id: str | None = None
+    task_instance_ids: Annotated[frozenset[UUID], Field(min_length=1)] | None = None
+    whole_expansion_ids: frozenset[UUID] = frozenset()
+    only_failed: bool = True
+    only_running: bool = False
+    include_upstream: bool = False
+    include_downstream: bool = False
+    include_future: bool = False
+    include_past: bool = False
+    include_later_loop_iterations: bool = True
+    reset_dag_runs: bool = True
+    run_on_latest_version: bool | None = None
+    prevent_running_task: bool = False
+    keep_task_state: bool = False
+    note: Note | None = None
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        ids, start, end = self.task_instance_ids, self.start_date, self.end_date
+        selections = (self.task_ids, self.task_group_id, ids)
+        in_one_run = self.dag_run_id and not (self.include_past or self.include_future)
+        both = self.only_running and self.only_failed and "only_failed" in self.model_fields_set
+        rules = {
+            "only_failed and only_running exclude each other": both,
+            "end_date is before start_date": start and end and end < start,
+            "give either dag_run_id or dates": self.dag_run_id and (start or end),
+            "give only one of task_ids, task_group_id and task_instance_ids": selections.count(None)
+            < 2,
+            "task_instance_ids needs a dag_run_id, and no other runs": ids and not in_one_run,
+            "whole_expansion_ids must be among task_instance_ids": self.whole_expansion_ids
+            - (ids or set()),
+        }
+        if broken := [rule for rule, is_broken in rules.items() if is_broken]:
+            raise ValueError("; ".join(broken))
+        return self
+
+
+class Patch(Body):
+    new_state: NewState | None = None
+    note: Note | None = None
+    region_id: UUID | None = None
+    region_index: Index | None = None
+    include_upstream: bool = False
+    include_downstream: bool = False
+    include_future: bool = False
+    include_past: bool = False
+
+
+class BulkPatch(Patch):
+    task_id: str
+    map_index: Index | None = None
+    dag_id: str | None = None
+    dag_run_id: str | None = None
+
+
+async def _patch(
+    body: Patch,
+    update_mask: UpdateMask = None,
+    region_id: UUID | None = None,
+    region_index: Index | None = None,
+) -> Patch:
+    """The region may be named in the query string or in the body."""
+    for name, value in (("region_id", region_id), ("region_index", region_index)):
+        if value is not None:
+            if getattr(body, name) not in (None, value):
+                raise UserError(f"The query string and the body give different values of {name}.")
+            setattr(body, name, value)
+    return _masked(body, update_mask)
+
+
+PatchInRequest = Annotated[Patch, Depends(_patch)]
+
+
+@routes.post(DAG + "/clearTaskInstances", Role.OPERATOR)
+def post_clear_task_instances(call: Call, dag_id: str, body: ClearBody) -> Json:
+    tasks = ([task] if isinstance(task, str) else task for task in body.task_ids or ())
+    command = ClearTasks(
+        dag_id=dag_id,
+        run_id=body.dag_run_id,
+        earliest=body.start_date,
+        latest=body.end_date,
+        past=body.include_past,
+        future=body.include_future,
+        tasks=tuple(TaskSelector(*task) for task in tasks) or None,
+        group_id=body.task_group_id,
+        try_ids=body.task_instance_ids,
+        whole_expansion_ids=body.whole_expansion_ids,
+        upstream=body.include_upstream,
+        downstream=body.include_downstream,
+        later_iterations=body.include_later_loop_iterations,
+        only_failed=body.only_failed,
+        only_running=body.only_running,
+        reset_runs=body.reset_dag_runs,
+        run_on_latest_version=body.run_on_latest_version,
+        prevent_running=body.prevent_running_task,
+        note=body.note,
+        dry_run=body.dry_run,
+    )
+
+    def clear(batch: Batch) -> list[TaskInstance]:
+        cleared = batch.command(command)
+        for instance in [] if body.keep_task_state else cleared:
+            clear_task_state(batch.transaction, instance)
+        return cleared
+
+    return instance_collection(call, call.ask(command) if body.dry_run else call.edit(clear))
+
+
+@routes.patch(INSTANCE, Role.OPERATOR)
+@routes.patch(INSTANCE + "/{map_index:index}", Role.OPERATOR)
+def patch_task_instance(
+    call: Call,
+    dag_id: str,
+    dag_run_id: str,
+    task_id: str,
+    patch: PatchInRequest,
+    map_index: Index | None = None,
+) -> Json:
+    key = RunKey(dag_id, dag_run_id)
+    tasks = _select(call, key, [task_id], patch, map_index)
+    _apply(call, key, tasks, patch)
+    return instance_collection(call, _current(call, key, [task_id], patch, map_index))
+
+
+@routes.patch(INSTANCE + "/dry_run", Role.OPERATOR)
+@routes.patch(INSTANCE + "/{map_index:index}/dry_run", Role.OPERATOR)
+def patch_task_instance_dry_run(
+    call: Call,
+    dag_id: str,
+    dag_run_id: str,
+    task_id: str,
+    patch: PatchInRequest,
+    map_index: Index | None = None,
+) -> Json:
+    return _preview(call, RunKey(dag_id, dag_run_id), [task_id], patch, map_index)
+
+
+@routes.patch(GROUP, Role.OPERATOR)
+def patch_task_group_instances(
+    call: Call, dag_id: str, dag_run_id: str, group_id: str, patch: PatchInRequest
+) -> Json:
+    key = RunKey(dag_id, dag_run_id)
+    task_ids = _tasks_in(call, key, group_id)
+    changed = _apply(call, key, _select(call, key, task_ids, patch), patch)
+    return instance_collection(call, changed)
+
+
+@routes.patch(GROUP + "/dry_run", Role.OPERATOR)
+def patch_task_group_instances_dry_run(
+    call: Call, dag_id: str, dag_run_id: str, group_id: str, patch: PatchInRequest
+) -> Json:
+    key = RunKey(dag_id, dag_run_id)
+    return _preview(call, key, _tasks_in(call, key, group_id), patch)
+
+
+@routes.delete(INSTANCE, Role.OPERATOR)
+def delete_task_instance(call: Call, place: PlaceInPath) -> None:
+    call.submit(DeleteTasks(place.run, (selector_of(find_try(call, place)),)))
+
+
+@routes.patch(RUN + "/taskInstances", Role.OPERATOR)
+def bulk_task_instances(
+    call: Call, dag_id: str, dag_run_id: str, body: BulkBody[BulkPatch]
+) -> Json:
+    def select(entity: BulkPatch) -> tuple[RunKey, tuple[TaskSelector, ...]]:
+        key = RunKey(entity.dag_id or dag_id, entity.dag_run_id or dag_run_id)
+        if EVERY in key:
+            raise UserError(
+                f"With `~` in the path, {entity.task_id!r} needs its dag_id and dag_run_id."
+            )
+        return key, _select(call, key, [entity.task_id], entity, entity.map_index)
+
+    def update(entity: BulkPatch, action: Update[BulkPatch]) -> Step:
+        key, tasks = select(entity)
+        return lambda: _names(_apply(call, key, tasks, _masked(entity, action.update_mask)))
+
+    def delete(entity: str | BulkPatch, _: object) -> Step:
+        command = DeleteTasks(
+            *select(BulkPatch(task_id=entity) if isinstance(entity, str) else entity)
+        )
+        return lambda: _names(call.submit(command))
+
+    return run_bulk(body, {"update": update, "delete": delete})
+
+
+def _masked(patch: Patch, mask: list[str] | None) -> Patch:
+    return patch.model_copy(
+        update={name: None for name in ("new_state", "note") if mask and name not in mask}
+    )
+
+
+def _tasks_in(call: Call, key: RunKey, group_id: str) -> list[str]:
+    spec = call.version(find_run(call, *key).version_id).spec
+    if not (task_ids := spec.tasks_in(group_id)):
+        raise NotFoundError(f"Task group {group_id!r} was not found in Dag {key.dag_id!r}")
+    return task_ids
+
+
+def _current(
+    call: Call, key: RunKey, task_ids: Sequence[str], patch: Patch, map_index: int | None = None
+) -> list[TaskInstance]:
+    by_region = patch.region_index is not None
+    found = TRIES.all(
+        call.tx,
+        **key._asdict(),
+        is_current=True,
+        task_ids=task_ids,
+        map_index=None if by_region else map_index,
+        region_id=patch.region_id,
+        region_index=patch.region_index,
+    )
+    if not found:
+        raise NotFoundError(
+            f"The Task Instance with dag_id: `{key.dag_id}`, run_id: `{key.run_id}`, "
+            f"task_id: `{task_ids[0]}` and map_index: `{map_index}` was not found"
+        )
+    return found
+
+
+def _select(
+    call: Call, key: RunKey, task_ids: Sequence[str], patch: Patch, map_index: int | None = None
+) -> tuple[TaskSelector, ...]:
+    found = _current(call, key, task_ids, patch, map_index)
+    call.try_id = found[0].id if len(found) == 1 else None
+    if patch.region_id:
+        return tuple(map(selector_of, found))
+    return tuple({TaskSelector(instance.task_id, map_index): None for instance in found})
+
+
+def _marking(
+    key: RunKey, tasks: tuple[TaskSelector, ...], patch: Patch, *, dry_run: bool
+) -> MarkTasks:
+    assert patch.new_state
+    return MarkTasks(
+        run=key,
+        state=TaskState(patch.new_state),
+        tasks=tasks,
+        upstream=patch.include_upstream,
+        downstream=patch.include_downstream,
+        past=patch.include_past,
+        future=patch.include_future,
+        dry_run=dry_run,
+    )
+
+
+def _preview(
+    call: Call, key: RunKey, task_ids: Sequence[str], patch: Patch, map_index: int | None = None
+) -> Json:
+    if not patch.new_state:
+        return instance_collection(call, _current(call, key, task_ids, patch, map_index))
+    tasks = _select(call, key, task_ids, patch, map_index)
+    return instance_collection(call, call.ask(_marking(key, tasks, patch, dry_run=True)))
+
+
+def _apply(
+    call: Call, key: RunKey, tasks: tuple[TaskSelector, ...], patch: Patch
+) -> list[TaskInstance]:
+    def change(batch: Batch) -> list[TaskInstance]:
+        # The state first, since it is what may be refused.
+        marked = (
+            batch.command(_marking(key, tasks, patch, dry_run=False)) if patch.new_state else []
+        )
+        if patch.note is None:
+            return marked
+        noted = batch.command(SetTaskNote(key, tasks, patch.note or None))
+        return marked or noted
+
+    return call.edit(change)
+
+
+def _names(instances: Sequence[TaskInstance]) -> list[str]:
+    return [f"{ti.dag_id}.{ti.run_id}.{ti.task_id}[{ti.map_index}]" for ti in instances]

@@ -1,0 +1,115 @@
+"""Logs. Their lines are stored as they are sent, and are streamed without being parsed."""
+
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Annotated
+from uuid import UUID
+
+import msgspec
+from fastapi import Query, Response
+from fastapi.responses import StreamingResponse
+
+from dexaflow.api.call import Call
+from dexaflow.api.finding import INSTANCE, PlaceInPath, find_try
+from dexaflow.api.inputs import Count, accepted
+from dexaflow.api.routing import NDJSON, Routes
+from dexaflow.model.access import Role
+from dexaflow.model.errors import NotFoundError, UserError
+from dexaflow.model.run import Callback, Deadline
+from dexaflow.model.states import TaskState
+from dexaflow.store.logs import Extent
+
+routes = Routes()
+
+WHOLE_LOG_LIMIT = 64 << 20
+"""Of a longer log only the end is sent, unless all is asked for: the UI loads whatever it gets."""
+TAIL = 1 << 20
+
+_SEGMENTS_IN_TOKEN = 8
+_SMALL = 256 << 10
+_NOT_RUN = {
+    TaskState.SKIPPED: "The task was skipped, so it has no log.",
+    TaskState.UPSTREAM_FAILED: "The task did not run, because a task upstream of it failed.",
+}
+
+
+@routes.get(INSTANCE + "/logs/{try_number}", Role.VIEWER)
+def get_log(
+    call: Call,
+    place: PlaceInPath,
+    try_number: Count,
+    full_content: bool = False,
+    token: str | None = None,
+    tail_bytes: Annotated[int | None, Query(gt=0)] = None,
+) -> Response:
+    instance = find_try(call, place, try_number)
+    logs = call.services.logs
+    whole = logs.extents(instance.id)
+    extents = _after(whole, token) if token else whole
+    size = sum(extent.end - extent.start for extent in extents)
+    notice = None
+    if tail_bytes:
+        extents = logs.tail(instance.id, extents, tail_bytes)
+    elif size > WHOLE_LOG_LIMIT and not full_content:
+        extents = logs.tail(instance.id, extents, TAIL)
+        notice = (
+            f"This log has {size >> 20:,} MiB, of which only the end is shown. "
+            f"For all of it, get {call.request.url.include_query_params(full_content='true')}"
+        )
+    goes_on = instance.is_current and not (
+        instance.state.finished or instance.state is TaskState.UP_FOR_RETRY
+    )
+    if not (whole or token or goes_on):
+        notice = _NOT_RUN.get(instance.state, "This try has no log.")
+    return _response(call, instance.id, extents, notice, _token(whole) if goes_on else None)
+
+
+@routes.get("/ui/dags/{dag_id}/dagRuns/{dag_run_id}/callbacks/{callback_id}/logs", Role.VIEWER)
+def get_callback_logs(call: Call, dag_id: str, dag_run_id: str, callback_id: UUID) -> Response:
+    found = call.tx.get(Callback, callback_id) or call.tx.get(Deadline, callback_id)
+    if not found or (found.dag_id, found.run_id) != (dag_id, dag_run_id):
+        raise NotFoundError(f"Run {dag_run_id!r} of Dag {dag_id!r} has no callback {callback_id}.")
+    return _response(call, callback_id, call.services.logs.extents(callback_id), None, None)
+
+
+def _response(
+    call: Call, log_id: UUID, extents: Sequence[Extent], notice: str | None, token: str | None
+) -> Response:
+    blocks: Iterable[bytes] = call.services.logs.read(log_id, extents)
+    if notice:
+        blocks = chain([msgspec.json.encode({"event": notice}) + b"\n"], blocks)
+    headers = {"Airflow-Continuation-Token": token} if token else None
+    media_type = NDJSON if accepted(call.request, NDJSON) else "application/json"
+    if media_type != NDJSON:
+        blocks = _as_json(blocks, token)
+    # Each block of a stream costs a hand-over between threads.
+    if sum(extent.end - extent.start for extent in extents) < _SMALL:
+        return Response(b"".join(blocks), headers=headers, media_type=media_type)
+    return StreamingResponse(blocks, headers=headers, media_type=media_type)
+
+
+def _as_json(blocks: Iterable[bytes], token: str | None) -> Iterator[bytes]:
+    yield b'{"content":['
+    for index, block in enumerate(blocks):
+        yield (b"," if index else b"") + block[:-1].replace(b"\n", b",")
+    yield b'],"continuation_token":' + msgspec.json.encode(token) + b"}"
+
+
+def _token(extents: Sequence[Extent]) -> str:
+    """How far the last few segments were read. Those before them have long been complete."""
+    ends = {extent.segment: extent.end for extent in extents[-_SEGMENTS_IN_TOKEN:]}
+    return urlsafe_b64encode(msgspec.json.encode(ends)).decode().rstrip("=")
+
+
+def _after(extents: Sequence[Extent], token: str) -> list[Extent]:
+    try:
+        ends = msgspec.json.decode(urlsafe_b64decode(token + "=="), type=dict[str, int])
+    except ValueError:
+        raise UserError("The token is not a continuation_token of a log.") from None
+    oldest = min(ends) if len(ends) >= _SEGMENTS_IN_TOKEN else ""
+    return [
+        Extent(segment, min(max(ends.get(segment, 0), 0), end), end)
+        for segment, _, end in extents
+        if segment >= oldest
+    ]

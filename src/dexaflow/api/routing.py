@@ -1,0 +1,168 @@
+"""Declaring operations. Each states the role that it needs, and is refused to anyone else."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import dataclass
+from functools import partial, partialmethod
+from typing import Any, TypeVar
+
+import anyio
+import msgspec
+from anyio.lowlevel import RunVar
+from fastapi import HTTPException, Request, Response
+from fastapi.routing import APIRoute
+from starlette.convertors import StringConvertor, register_url_convertor
+
+from dexaflow.api.authentication import authenticate, require
+from dexaflow.api.call import Call
+from dexaflow.api.inputs import JsonRequest
+from dexaflow.api.services import Services
+from dexaflow.model.access import Role
+from dexaflow.web.login import to_login, wants_page
+
+T = TypeVar("T")
+Handler = Callable[..., Any]
+H = TypeVar("H", bound=Handler)
+
+PUBLIC = None
+"""In place of a role, for what needs no login."""
+
+NDJSON = "application/x-ndjson"
+
+BODY_LIMIT = 16 << 20
+_PUBLIC_BODY_LIMIT = 16 << 10
+
+# Reads and writes have threads of their own, so that a slow commit holds up no read. Together
+# they are fewer than the store's connections, so that the scheduler never waits for one.
+_THREADS = 6
+_READERS: RunVar[anyio.CapacityLimiter] = RunVar("readers")
+_WRITERS: RunVar[anyio.CapacityLimiter] = RunVar("writers")
+
+
+class _IndexConvertor(StringConvertor):
+    regex = "-?[0-9]+"
+
+
+# With `{map_index:index}` in a path, it does not matter whether `/tries` is declared before it.
+register_url_convertor("index", _IndexConvertor())
+
+
+@dataclass(frozen=True)
+class Operation:
+    method: str
+    path: str
+    role: Role | None
+    handler: Handler
+    """Takes a `Call`, then parameters as FastAPI reads them. Returns JSON or a `Response`."""
+    status: int = 200
+    body_limit: int = BODY_LIMIT
+
+
+class Routes:
+    """Operations under one prefix. The first that matches a request takes it."""
+
+    def __init__(self, prefix: str = "") -> None:
+        self.operations: list[Operation] = []
+        self._prefix = prefix
+
+    def add(
+        self,
+        method: str,
+        path: str,
+        role: Role | None,
+        *,
+        status: int = 200,
+        body_limit: int = BODY_LIMIT,
+    ) -> Callable[[H], H]:
+        def declare(handler: H) -> H:
+            limit = _PUBLIC_BODY_LIMIT if role is PUBLIC else body_limit
+            self.operations.append(
+                Operation(method, self._prefix + path, role, handler, status, limit)
+            )
+            return handler
+
+        return declare
+
+    get = partialmethod(add, "GET")
+    post = partialmethod(add, "POST")
+    put = partialmethod(add, "PUT")
+    patch = partialmethod(add, "PATCH")
+    delete = partialmethod(add, "DELETE")
+
+
+class OperationRoute(APIRoute):
+    def __init__(self, services: Services, operation: Operation) -> None:
+        self.operation = operation
+        self._services = services
+        super().__init__(
+            operation.path,
+            _endpoint(operation),
+            methods=[operation.method],
+            name=operation.handler.__name__,
+            max_body_size=operation.body_limit,
+        )
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        validate_and_answer = super().get_route_handler()
+        dependants = (self.dependant, *self.dependant.dependencies)
+        parameters = {field.alias for each in dependants for field in each.query_params}
+        role = self.operation.role
+
+        # Around FastAPI's handler, so that a stranger's body is never read.
+        async def handle(plain: Request) -> Response:
+            request = JsonRequest(plain.scope, plain.receive)
+            call = request.state.call = Call(self._services, request, self.name, parameters)
+            if role is not PUBLIC:
+                try:
+                    call.user = await in_thread(call, lambda: authenticate(call.tx, request))
+                except HTTPException:
+                    if wants_page(request) and not self.path.startswith(("/api/", "/ui/")):
+                        return to_login(request)
+                    raise
+                require(call.user, role)
+            return await validate_and_answer(request)
+
+        return handle
+
+
+async def in_thread(call: Call, work: Callable[[], T], *, waits: bool = False) -> T:
+    """`waits` is for work that waits on the scheduler."""
+
+    def run() -> T:
+        try:
+            return work()
+        finally:
+            call.release()
+
+    lane = _WRITERS if waits else _READERS
+    if (limiter := lane.get(None)) is None:
+        lane.set(limiter := anyio.CapacityLimiter(_THREADS))
+    return await anyio.to_thread.run_sync(run, limiter=limiter)
+
+
+def json_response(value: Any, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(value), status, media_type="application/json")
+
+
+def _endpoint(operation: Operation) -> Callable[..., Awaitable[Response]]:
+    handler = operation.handler
+    is_async = inspect.iscoroutinefunction(handler)
+
+    def respond(answer: Any) -> Response:
+        if isinstance(answer, Response):
+            return answer
+        if operation.status == 204:
+            return Response(status_code=204)
+        return json_response(answer, operation.status)
+
+    async def endpoint(call: Request, **arguments: Any) -> Response:
+        work = partial(handler, call.state.call, **arguments)
+        if is_async:
+            return respond(await work())
+        return respond(await in_thread(call.state.call, work, waits=operation.method != "GET"))
+
+    # FastAPI reads the handler's own parameters, and passes the request in place of the call.
+    first, *rest = inspect.signature(handler).parameters.values()
+    parameters = [first.replace(name="call", annotation=Request), *rest]
+    endpoint.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return endpoint

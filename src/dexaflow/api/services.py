@@ -1,0 +1,46 @@
+"""What the API is given to work with."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+from dexaflow.api.throttle import Throttle
+from dexaflow.api.versions import Versions
+from dexaflow.model.ids import Ids
+from dexaflow.model.settings import Settings
+from dexaflow.scheduler import Scheduler
+from dexaflow.store import Logs, Store
+
+if TYPE_CHECKING:
+    from dexaflow.api.routing import Routes
+
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+class NavLink(NamedTuple):
+    """A page of ours, which the UI lists in its navigation and shows in a frame."""
+
+    name: str
+    href: str
+    icon: str | None = None
+    """The URL of an image."""
+    dark_icon: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Services:
+    store: Store
+    logs: Logs
+    scheduler: Scheduler
+    settings: Settings
+    allowed_hosts: Collection[str] | None = LOOPBACK
+    """The names that a request may use for this server. None allows any."""
+    links: Sequence[NavLink] = ()
+    routes: Sequence["Routes"] = ()
+    """More operations, under the same login, roles and audit log."""
+    reparse: Callable[[str, str], None] | None = None
+    """Has a project's file parsed again soon. It is called from any thread."""
+
+    versions: Versions = field(default_factory=Versions, init=False)
+    throttle: Throttle = field(default_factory=Throttle, init=False)
+    ids: Ids = field(default_factory=Ids, init=False)

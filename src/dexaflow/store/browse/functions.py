@@ -1,0 +1,34 @@
+"""The functions that the two databases spell differently."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+
+from dexaflow.store.columns import Words
+
+
+class Seconds(FunctionElement[float]):
+    """From one time to another."""
+
+    type = sa.Double()
+    inherit_cache = True
+
+
+class JsonField(FunctionElement[str]):
+    type = Words()
+    inherit_cache = True
+
+
+def _spell(function: type[FunctionElement[Any]], dialect: str, template: str) -> None:
+    @compiles(function, dialect)
+    def spelled(element: FunctionElement[Any], compiler: SQLCompiler, **options: Any) -> str:
+        return template.format(*(compiler.process(part, **options) for part in element.clauses))
+
+
+_spell(Seconds, "sqlite", "round((julianday({1}) - julianday({0})) * 86400, 3)")
+_spell(Seconds, "postgresql", "CAST(EXTRACT(EPOCH FROM {1} - {0}) AS double precision)")
+_spell(JsonField, "sqlite", "json_extract({0}, '$.' || {1})")
+_spell(JsonField, "postgresql", "(CAST({0} AS json) ->> {1})")
