@@ -15,7 +15,7 @@ from random import Random
 from msgspec import msgpack
 
 from dexaflow.engine import Engine
-from dexaflow.model.commands import RegisterDag, TriggerRun
+from dexaflow.model.commands import ClearTasks, MarkTasks, RegisterDag, TriggerRun
 from dexaflow.model.dag import Origin
 from dexaflow.model.events import AgentJoined, AgentServes, MapLengthPushed, Reported
 from dexaflow.model.ids import Ids
@@ -30,7 +30,7 @@ from dexaflow.model.protocol import (
     TaskWork,
     TriggerWork,
 )
-from dexaflow.model.run import Branch, Run, TaskInstance
+from dexaflow.model.run import Branch, Run, TaskInstance, TaskSelector
 from dexaflow.model.sdk.writes import (
     EndTask,
     LoopDecision,
@@ -39,7 +39,7 @@ from dexaflow.model.sdk.writes import (
     SucceedTask,
 )
 from dexaflow.model.settings import Settings
-from dexaflow.model.spec import DagSpec, TaskSpec
+from dexaflow.model.spec import DagSpec, GroupSpec, Literals, LoopSpec, Output, Product, TaskSpec
 from dexaflow.model.states import SchedulingState, TaskState, TriggeredBy
 from tests.support.engine_invariants import check_invariants
 from tests.support.memory_store import MemoryStore
@@ -56,9 +56,33 @@ def dag(*tasks, dag_id="dag", **fields):
     return DagSpec(dag_id=dag_id, tasks=tasks, **fields)
 
 
+def over(*sources):
+    """An `.expand()` over what tasks return, or over literals of these lengths."""
+    return Product(tuple(Output(s) if isinstance(s, str) else Literals(s) for s in sources))
+
+
+def loop(group_id, terminal, gate, *, max_iterations=5, has_until=True):
+    spec = LoopSpec(
+        max_iterations=max_iterations,
+        terminal_task_id=terminal,
+        gate_task_id=gate,
+        has_until=has_until,
+    )
+    return GroupSpec(group_id=group_id, loop=spec)
+
+
+def day(number):
+    """A logical date that lies before the harness's clock."""
+    return datetime(2025, 1, number, tzinfo=UTC)
+
+
 def name_of(instance):
     index = f"[{instance.map_index}]" if instance.map_index >= 0 else ""
     return instance.task_id + index + (f"@{instance.iteration}" if instance.iteration else "")
+
+
+def _selectors(tasks):
+    return tuple(TaskSelector(each) if isinstance(each, str) else each for each in tasks)
 
 
 class Harness:
@@ -185,6 +209,19 @@ class Harness:
     def start(self, spec, *, bundle=None, **fields):
         self.register(spec, bundle=bundle)
         return self.trigger(spec.dag_id, **fields)
+
+    def clear(self, *tasks, run=None, **fields):
+        """Gives the names of the affected instances. A task is an id or a `TaskSelector`."""
+        dag_id, run_id = run or self.run_key
+        command = ClearTasks(
+            dag_id=dag_id, run_id=run_id, tasks=_selectors(tasks) or None, **fields
+        )
+        return [name_of(instance) for instance in self.send(command)]
+
+    def mark(self, state, *tasks, run=None, **fields):
+        run = run or self.run_key
+        command = MarkTasks(run=run, state=TaskState(state), tasks=_selectors(tasks), **fields)
+        return [name_of(instance) for instance in self.send(command)]
 
     # What is on record.
 

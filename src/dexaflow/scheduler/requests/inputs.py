@@ -26,7 +26,7 @@ def _answer(request: GetHITLDetailResponse, caller: Caller) -> Response:
     if asked is None:
         raise NotFoundError("This try has not asked for input.")
     return response(
-        "HITLDetailResponse",
+        "HITLDetailResponseResult",
         response_received=asked.responded_at is not None,
         responded_by_user=asked.responded_by,
         responded_at=asked.responded_at,
