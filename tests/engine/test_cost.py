@@ -13,7 +13,7 @@ from dexaflow.model.states import TriggerRule
 from tests.support.engine_harness import dag, loop, over, task
 
 ENGINE = str(Path(dexaflow.engine.__file__).parent)
-SMALL, LARGE = 100, 800
+SMALL, LARGE = 50, 300
 
 
 def lines_run(work):

@@ -49,7 +49,7 @@ def test_a_run_that_waits_for_the_past_gives_way_to_it(harness):
 def test_runs_that_were_triggered_in_reverse_order_still_finish(harness):
     harness.register(dag(task("a", depends_on_past=True), max_active_runs=1))
     soon = harness.now + timedelta(minutes=1)
-    runs = [harness.trigger(logical_date=day(number), run_after=soon) for number in (3, 2, 1)]
+    runs = [harness.trigger(run_id=str(n), logical_date=day(n), run_after=soon) for n in (3, 2, 1)]
     harness.wait(minutes=1)
     harness.finish()
     assert [harness.run(run).state for run in runs] == ["success"] * 3

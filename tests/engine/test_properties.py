@@ -165,13 +165,15 @@ PAUSES = [SchedulingState.ACTIVE, SchedulingState.ACTIVE, SchedulingState.PAUSED
 
 
 def play_fault(harness, random):
-    if random.random() < 0.3:
+    if random.random() < 0.2:
+        harness.now += random.choice([-MINUTE, 30 * MINUTE])
+    elif random.random() < 0.3:
         harness.send(AgentLost(harness.agent_id, "It was killed."))
         harness.new_agent()
-        return
-    if harness.work and random.random() < 0.5:
-        del harness.work[random.choice(list(harness.work))]
-    harness.restart()
+    else:
+        if harness.work and random.random() < 0.5:
+            del harness.work[random.choice(list(harness.work))]
+        harness.restart()
 
 
 def assert_within_limits(harness):

@@ -85,6 +85,17 @@ def test_a_run_waits_for_its_run_after_and_its_tasks_for_its_logical_date(harnes
     assert harness.running() == ["a"]
 
 
+def test_a_clock_that_goes_back_loses_no_run(harness):
+    first = harness.start(dag(task("a"), task("b", "a"), max_active_runs=1), logical_date=EPOCH)
+    second = harness.trigger()
+    harness.now -= HOUR
+    harness.succeed("a", first)
+    harness.wait(hours=1)
+    harness.now -= HOUR
+    harness.finish()
+    assert harness.run(first).state == harness.run(second).state == "success"
+
+
 def test_a_run_that_takes_too_long_fails_and_stops_its_tasks(harness):
     harness.start(dag(task("a"), task("b", "a"), dagrun_timeout=HOUR, callbacks=ON_END))
     harness.restart()

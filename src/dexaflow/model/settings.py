@@ -27,6 +27,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     killed_task_cleanup_time: Seconds = 60.0
     task_success_overtime: Seconds = 20.0
     max_task_retry_delay: Seconds = 86_400.0
+    rerun_with_latest_version: bool = False
     hide_sensitive_var_conn_fields: bool = True
     sensitive_var_conn_names: str = ""  # separated by commas
     max_map_length: Count = 100_000  # Airflow's default is 1,024

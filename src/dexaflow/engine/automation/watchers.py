@@ -107,7 +107,7 @@ class Watchers:
     def _check(self) -> None:
         world = self._world
         for subject in self._started - self._watches.keys():
-            world.release(subject, "No Dag is waiting for its asset.", stop=True)
+            world.stop(subject, "No Dag is waiting for its asset.")
             self._health.pop(subject, None)
         self._started &= self._watches.keys()
         for subject, watch in self._watches.items():

@@ -3,7 +3,7 @@
 from uuid import UUID
 
 from dexaflow.engine.executions.startup import callback_work, startup_details
-from dexaflow.engine.memory.fleet import Agent
+from dexaflow.engine.memory.fleet import LiveAgent
 from dexaflow.engine.memory.live_run import LiveRun
 from dexaflow.engine.memory.world import World
 from dexaflow.engine.runs import callbacks
@@ -62,7 +62,7 @@ def _start_callbacks(world: World) -> None:
             del world.unstarted_callbacks[key]
 
 
-def _start_callback(world: World, run: LiveRun, agent: Agent, callback: Callback) -> None:
+def _start_callback(world: World, run: LiveRun, agent: LiveAgent, callback: Callback) -> None:
     work = callback_work(world, run, callback)
     if work.of_task and work.startup is None:
         callbacks.finish(world, run, callback, "Its task instance no longer exists.")
@@ -76,7 +76,7 @@ def _start_callback(world: World, run: LiveRun, agent: Agent, callback: Callback
 def _commit(
     world: World,
     run: LiveRun,
-    agent: Agent,
+    agent: LiveAgent,
     kind: ExecutionKind,
     subject_id: UUID,
     task: TaskKey | None,

@@ -44,7 +44,7 @@ def reported(world: World, event: Reported) -> None:
     elif execution.kind is ExecutionKind.TASK:
         _task_reported(world, run, instance, report)
     elif isinstance(report, TriggerFired):
-        world.release(instance.id, "The trigger has fired.", stop=False)
+        world.release(instance.id, "The trigger has fired.")
         waits.fire(world, run, instance, report)
 
 
@@ -56,7 +56,7 @@ def exited(world: World, execution: Execution, report: Exited) -> None:
         if run and (callback := run.callbacks.get(execution.subject_id)):
             callbacks.finish(world, run, callback, report.failure)
     elif found and execution.kind is ExecutionKind.TASK:
-        _task_exited(world, *found, report, was_wanted)
+        _task_exited(world, *found, report, was_stopped=execution.stop_reason is not None)
     elif found and was_wanted:
         waits.trigger_failed(world, *found, report.failure)
 
@@ -90,12 +90,12 @@ def _task_reported(world: World, run: LiveRun, instance: TaskInstance, report: o
 
 
 def _task_exited(
-    world: World, run: LiveRun, instance: TaskInstance, report: Exited, was_wanted: bool
+    world: World, run: LiveRun, instance: TaskInstance, report: Exited, *, was_stopped: bool
 ) -> None:
     if instance.state is TaskState.RESTARTING:
         instance.end_date = report.at
         creation.start_afresh(world, run, instance)
-    elif was_wanted and instance.state in (TaskState.QUEUED, TaskState.RUNNING):
+    elif not was_stopped and instance.state in (TaskState.QUEUED, TaskState.RUNNING):
         if report.result:
             _take_result(world, run, instance, report.result)
             return
@@ -103,7 +103,7 @@ def _task_exited(
         instance.end_date = report.at
         world.log(instance.id, reason)
         results.fail_or_retry(world, run, instance, reason)
-    elif instance.state is TaskState.FAILED and report.result is None:
+    elif was_stopped and instance.state is TaskState.FAILED and report.result is None:
         # It was failed from outside, and stopped before it could make its own callbacks.
         callbacks.owe_task(world, run, instance, CallbackKind.FAILURE, instance.state_reason)
 

@@ -8,7 +8,7 @@ from dexaflow.model.run import Execution, ExecutionKind, RunKey
 
 
 @dataclass(eq=False)
-class Agent:
+class LiveAgent:
     id: UUID
     slots: int = 0
     hostname: str | None = None
@@ -21,26 +21,26 @@ class Agent:
 
 class Fleet:
     def __init__(self) -> None:
-        self.agents: dict[UUID, Agent] = {}
+        self.agents: dict[UUID, LiveAgent] = {}
         self.executions: dict[UUID, Execution] = {}
         self.wanted: dict[UUID, Execution] = {}
         """By the try or callback that is waiting to hear from it."""
         self.of_run: Counter[RunKey] = Counter()
         self.processes = 0
 
-    def agent(self, agent_id: UUID) -> Agent:
+    def agent(self, agent_id: UUID) -> LiveAgent:
         if agent_id not in self.agents:
-            self.agents[agent_id] = Agent(agent_id)
+            self.agents[agent_id] = LiveAgent(agent_id)
         return self.agents[agent_id]
 
-    def free_agent(self, codebase: str, preferred: UUID | None = None) -> Agent | None:
+    def free_agent(self, codebase: str, preferred: UUID | None = None) -> LiveAgent | None:
         """One with a slot for a process: the preferred one, or else the least busy."""
         free = [
             a for a in self.agents.values() if a.processes < a.slots and codebase in a.codebases
         ]
         return max(free, key=lambda a: (a.id == preferred, a.slots - a.processes), default=None)
 
-    def serving_agent(self, codebase: str) -> Agent | None:
+    def serving_agent(self, codebase: str) -> LiveAgent | None:
         """One for a trigger, which needs no slot."""
         serving = [agent for agent in self.agents.values() if codebase in agent.codebases]
         return min(serving, key=lambda agent: len(agent.executions), default=None)
@@ -62,7 +62,7 @@ class Fleet:
     def is_wanted(self, execution: Execution) -> bool:
         return self.wanted.get(execution.subject_id) is execution
 
-    def _count(self, agent: Agent, execution: Execution, change: int) -> None:
+    def _count(self, agent: LiveAgent, execution: Execution, change: int) -> None:
         if execution.kind is not ExecutionKind.TRIGGER:
             agent.processes += change
             self.processes += change

@@ -93,10 +93,14 @@ class World:
         instance = run.instance_at(key)
         return (run, instance) if instance and try_id in (None, instance.id) else None
 
-    def release(self, subject_id: UUID, reason: str, *, stop: bool) -> None:
-        """Want nothing more from a try's execution. Without `stop` it is left to end by itself."""
+    def release(self, subject_id: UUID, reason: str) -> Execution | None:
+        """Want nothing more from the execution of a try or a callback, which may end by itself."""
         if execution := self.fleet.wanted.pop(subject_id, None):
             execution.stop_reason = reason
             self.save(execution)
-            if stop:
-                self.instructions.append(Send(execution.agent_id, Stop(execution.id, reason)))
+        return execution
+
+    def stop(self, subject_id: UUID, reason: str, *, calls_off: bool = True) -> None:
+        if execution := self.release(subject_id, reason):
+            stop = Stop(execution.id, reason, calls_off)
+            self.instructions.append(Send(execution.agent_id, stop))

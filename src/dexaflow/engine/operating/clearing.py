@@ -39,7 +39,7 @@ def clear_run(world: World, command: ClearRun) -> Run:
     elif command.only_failed:
         raise UserError("A clear can take only the new tasks or only the failed ones, not both.")
     elif run.dag.graph.nodes.keys() - run.graph.nodes.keys():
-        reopen(world, versions.move_to_latest(world, run))
+        reopen(world, versions.move_to(world, run, run.dag.graph))
     return run.record
 
 
@@ -143,13 +143,9 @@ def _carry_out(world: World, plan: _Plan, command: ClearTasks) -> list[TaskInsta
         return []
     for gate in plan.gates:
         loops.cut_after(world, run, gate)
-    # After the clear, so that the new tries are the ones that take the new version's settings.
     cleared = clear(world, run, plan.cleared)
-    if _takes_latest(run, command):
-        run = versions.move_to_latest(world, run)
-        for instance in cleared:
-            if instance.state is TaskState.NONE:
-                creation.start_afresh(world, run, instance)
+    graph = run.dag.graph if _takes_latest(world, run, command) else run.graph
+    run = versions.move_to(world, run, graph)
     if command.note is not None:
         for instance in cleared:
             instance.note = command.note
@@ -159,9 +155,10 @@ def _carry_out(world: World, plan: _Plan, command: ClearTasks) -> list[TaskInsta
     return [*cleared, *plan.dropped]
 
 
-def _takes_latest(run: LiveRun, command: ClearTasks) -> bool:
+def _takes_latest(world: World, run: LiveRun, command: ClearTasks) -> bool:
     if not run.graph.version.origin.bundle:
         return True
-    if command.run_on_latest_version is None:
-        return bool(run.dag.version.spec.rerun_with_latest_version)
-    return command.run_on_latest_version
+    for choice in (command.run_on_latest_version, run.dag.version.spec.rerun_with_latest_version):
+        if choice is not None:
+            return choice
+    return world.settings.rerun_with_latest_version

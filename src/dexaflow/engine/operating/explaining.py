@@ -12,7 +12,7 @@ from dexaflow.engine.memory.tally import UNFINISHED
 from dexaflow.engine.memory.world import World
 from dexaflow.engine.operating import selection
 from dexaflow.engine.operating.selection import Place
-from dexaflow.engine.runs import lifecycle, residence
+from dexaflow.engine.runs import residence
 from dexaflow.engine.tasks import past, progress, readiness
 from dexaflow.engine.tasks.readiness import Check
 from dexaflow.model.commands import ExplainRun
@@ -88,7 +88,7 @@ def _run_reasons(world: World, run: LiveRun) -> Iterator[Reason]:
         most = dag.version.spec.max_active_runs
         if record.run_after > world.now:
             yield Cause.RUN, f"Its run is not due until {_time(record.run_after)}."
-        elif (running := len(lifecycle.counted_runs(dag))) >= most:
+        elif (running := len(dag.counted)) >= most:
             yield Cause.RUN, f"Its run is queued: {running} running, and max_active_runs is {most}."
     if record.logical_date and progress.is_early(world, run):
         date = _time(record.logical_date)

@@ -1,5 +1,6 @@
 """The only code that changes a run's state: queued, running, and how it ends."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from heapq import heappop, heappush
 
@@ -35,17 +36,14 @@ def set_state(world: World, run: LiveRun, state: RunState) -> None:
 def resume(world: World, run: LiveRun) -> None:
     """Bring the Dag's lists and the run's timer into line with the run's state."""
     dag, record = run.dag, run.record
-    dag.queued.pop(record.run_id, None)
-    dag.running.pop(record.run_id, None)
+    dag.list_run(run)
     world.timers.cancel(record.id)
     world.stirred_dags[dag] = None
     residence.stop_looking_back(world, run)
     if record.state is RunState.QUEUED:
-        dag.queued[record.run_id] = run
         world.timers.set(record.id, record.run_after, lambda: _join_line(world, run))
     elif record.state is RunState.RUNNING:
-        dag.running[record.run_id] = run
-        _on_timer(world, run)
+        _carry_on(world, run)
     else:
         world.leaving[run] = None
 
@@ -54,19 +52,12 @@ def admit(world: World, dag: LiveDag) -> None:
     """Start the queued runs that are due, for as long as `max_active_runs` allows."""
     if not dag.line or dag.record.is_paused or dag.record.is_stale:
         return
-    room = dag.version.spec.max_active_runs - len(counted_runs(dag))
-    while dag.line and room > 0:
-        run = dag.queued.get(heappop(dag.line)[-1])
-        if run and run.record.run_after <= world.now:
+    while dag.line and len(dag.counted) < dag.version.spec.max_active_runs:
+        _, record_id, run_id = heappop(dag.line)
+        if (run := dag.queued.get(run_id)) and run.record.id == record_id:
             start(world, run)
-            room -= 1
     if dag.line:
         _let_earlier_runs_pass(world, dag)
-
-
-def counted_runs(dag: LiveDag) -> list[LiveRun]:
-    """A backfill has a limit of its own."""
-    return [run for run in dag.running.values() if run.record.backfill_id is None]
 
 
 def conclude(world: World, run: LiveRun) -> None:
@@ -79,7 +70,10 @@ def conclude(world: World, run: LiveRun) -> None:
             _end(world, run, RunState.SUCCESS, "success", _last(run, TaskState.SUCCESS))
         else:
             _end(world, run, RunState.FAILED, "task_failure", _last(run, TaskState.FAILED))
-    elif run.is_stalled and not (run.is_held or progress.is_early(world, run)):
+    elif progress.is_early(world, run):
+        # It may have become early only now, if the clock has gone back.
+        _set_timer(world, run)
+    elif run.is_stalled and not run.is_held:
         if _depends_on_past(run):
             world.stirred_dags[run.dag] = None
         else:
@@ -101,37 +95,34 @@ def start(world: World, run: LiveRun) -> None:
 
 def _let_earlier_runs_pass(world: World, dag: LiveDag) -> None:
     """A run that only waits for the past would hold its slot for ever against that very past."""
-    for run in counted_runs(dag):
-        date = run.record.logical_date
-        if not (date and run.is_stalled and run.past and run.past.run):
-            continue
-        earlier = {
-            other.record.logical_date: other
-            for other in dag.queued.values()
-            if other.record.logical_date
-            and other.record.logical_date < date
-            and other.record.run_after <= world.now
-            and other.record.backfill_id is None
-        }
-        if earlier:
-            set_state(world, run, RunState.QUEUED)
-            start(world, earlier[min(earlier)])
+    stalled = _by_date(r for r in dag.looking_back if r.is_stalled and r.key.run_id in dag.counted)
+    if not stalled:
+        return
+    in_line = _by_date(dag.queued[run_id] for _, _, run_id in dag.line if run_id in dag.queued)
+    if in_line and min(in_line) < max(stalled):
+        set_state(world, stalled[max(stalled)], RunState.QUEUED)
+        start(world, in_line[min(in_line)])
 
 
-def _on_timer(world: World, run: LiveRun) -> None:
-    """A running run's one timer serves both its logical date and its time-out."""
-    record, timeout = run.record, run.graph.spec.dagrun_timeout
-    moments: list[tuple[datetime, bool]] = []
-    if timeout and record.start_date:
-        moments.append((later(record.start_date, timeout), True))
-    if record.logical_date and progress.is_early(world, run):
-        moments.append((record.logical_date, False))
-    if moments:
-        at, is_timeout = min(moments)
-        action = _time_out if is_timeout else _on_timer
-        world.timers.set(record.id, at, lambda: action(world, run))
+def _by_date(runs: Iterable[LiveRun]) -> dict[datetime, LiveRun]:
+    return {run.record.logical_date: run for run in runs if run.record.logical_date}
+
+
+def _carry_on(world: World, run: LiveRun) -> None:
+    _set_timer(world, run)
     run.wake_all()
     world.ready.reconsider(run)
+
+
+def _set_timer(world: World, run: LiveRun) -> None:
+    """A running run's one timer serves both its logical date and its time-out."""
+    record, timeout = run.record, run.graph.spec.dagrun_timeout
+    ends_at = later(record.start_date, timeout) if timeout and record.start_date else None
+    begins_at = record.logical_date if progress.is_early(world, run) else None
+    if begins_at and not (ends_at and ends_at < begins_at):
+        world.timers.set(record.id, begins_at, lambda: _carry_on(world, run))
+    elif ends_at:
+        world.timers.set(record.id, ends_at, lambda: _time_out(world, run))
 
 
 def _time_out(world: World, run: LiveRun) -> None:

@@ -24,7 +24,7 @@ def delete_run(world: World, command: DeleteRun) -> None:
 def discard(world: World, run: LiveRun) -> None:
     """Stop all that a run has going, and drop it from memory."""
     for subject_id in (*(instance.id for instance in run.unfinished_instances()), *run.callbacks):
-        world.release(subject_id, "Its run was deleted.", stop=True)
+        world.stop(subject_id, "Its run was deleted.")
     world.unstarted_callbacks.pop(run.key, None)
     deadlines.forget(world, run.key)
     residence.unload(world, run)

@@ -42,8 +42,7 @@ def unload(world: World, run: LiveRun) -> None:
     world.timers.cancel(run.record.id)
     world.unstarted_triggers.pop(run.key, None)
     del world.runs[run.key], dag.runs[run.key.run_id]
-    dag.queued.pop(run.key.run_id, None)
-    dag.running.pop(run.key.run_id, None)
+    dag.unlist_run(run)
     if run.record.logical_date:
         del dag.by_logical_date[run.record.logical_date]
     world.stirred_runs.pop(run, None)
@@ -63,6 +62,7 @@ def stop_looking_back(world: World, run: LiveRun) -> None:
     past, run.past = run.past, None
     if past is None:
         return
+    del run.dag.looking_back[run]
     for watches in past.watches.values():
         for tally, watcher in watches:
             tally.stop_feeding(watcher)
@@ -75,7 +75,7 @@ def stop_looking_back(world: World, run: LiveRun) -> None:
 def history_changed(world: World, dag: LiveDag, changed: LiveRun) -> None:
     """A run came, went or was rebuilt, so later ones may have another run before them."""
     date = changed.record.logical_date
-    for run in dag.running.values() if date else ():
-        if run.past and date and run.record.logical_date and run.record.logical_date > date:
+    for run in list(dag.looking_back):
+        if date and run.record.logical_date and run.record.logical_date > date:
             stop_looking_back(world, run)
             run.wake_all()

@@ -1,5 +1,6 @@
-"""Moving a run to its Dag's latest version."""
+"""Fitting a run to a version of its Dag, when it is cleared."""
 
+from dexaflow.engine.graph import Graph
 from dexaflow.engine.memory.live_run import LiveRun, fits
 from dexaflow.engine.memory.world import World
 from dexaflow.engine.runs import lifecycle, residence
@@ -9,13 +10,12 @@ from dexaflow.model.states import TaskState
 _NOT_BEGUN = (TaskState.NONE, TaskState.UP_FOR_RETRY)
 
 
-def move_to_latest(world: World, run: LiveRun) -> LiveRun:
-    """Tasks that it gains get instances, and those that it loses are `removed`.
+def move_to(world: World, run: LiveRun, graph: Graph) -> LiveRun:
+    """Tasks that it lacks get instances, and those that it loses are `removed`.
 
     The run is built anew, and the one that was passed in is no longer of use.
     """
-    graph = run.dag.graph
-    if run.record.version_id == graph.version.id:
+    if run.record.version_id == graph.version.id and _has_every_task(run):
         return run
     for instance in list(run.instances()):
         if not fits(instance, graph) and instance.state is not TaskState.REMOVED:
@@ -29,6 +29,8 @@ def move_to_latest(world: World, run: LiveRun) -> LiveRun:
     for instance in stored.instances:
         if instance.state in _NOT_BEGUN:
             creation.refresh(instance, stored.run, graph.nodes[instance.task_id])
+            if instance.state is TaskState.NONE:
+                creation.restore_retries(instance, graph.nodes[instance.task_id])
             transitions.save(world, instance)
     moved = residence.load(world, stored)
     moved.callbacks = run.callbacks
@@ -37,3 +39,8 @@ def move_to_latest(world: World, run: LiveRun) -> LiveRun:
     residence.history_changed(world, moved.dag, moved)
     lifecycle.resume(world, moved)
     return moved
+
+
+def _has_every_task(run: LiveRun) -> bool:
+    """A person may have deleted instances."""
+    return all(run.columns.values()) and all(column.instances for column in run.all_columns())

@@ -100,16 +100,21 @@ def start_afresh(world: World, run: LiveRun, instance: TaskInstance) -> TaskInst
         if instance.state is TaskState.UP_FOR_RETRY:
             transitions.move(world, run, instance, TaskState.NONE)
         refresh(instance, run.record, column.node)
-        instance.max_tries = max(instance.try_number - 1, 0) + column.node.spec.retries
+        restore_retries(instance, column.node)
         transitions.save(world, instance)
         return instance
     fresh = successor(world, run.record, column.node, instance)
-    fresh.max_tries = instance.try_number + column.node.spec.retries
+    restore_retries(fresh, column.node)
     if not instance.state.finished:
         transitions.move(world, run, instance, TaskState.FAILED, "The task instance was cleared.")
     transitions.archive(world, run, instance, "The task instance was cleared.")
     transitions.add(world, run, [fresh])
     return fresh
+
+
+def restore_retries(instance: TaskInstance, node: Node) -> None:
+    """`max_tries` counts the retries of a try that has not begun, and all the tries before it."""
+    instance.max_tries = max(instance.try_number - 1, 0) + node.spec.retries
 
 
 def map_region(
@@ -131,8 +136,14 @@ def _iterations(
     world: World, stored: StoredRun, group_id: str, members: list[Node]
 ) -> dict[int, UUID | None]:
     """Those that a loop has reached, each with its region. It starts with one."""
-    gate = next(node.task_id for node in members if node.is_gate)
-    reached = {i.iteration: i.region_id for i in stored.instances if i.task_id == gate}
+    # An instance that is not mapped lies directly in the loop's region.
+    plain = {node.task_id for node in members if not node.expansion}
+    in_loop = {region.id for region in stored.regions if region.node_id == group_id}
+    reached: dict[int, UUID | None] = {
+        instance.iteration: instance.region_id
+        for instance in stored.instances
+        if instance.task_id in plain and instance.region_id in in_loop
+    }
     if not reached:
         stored.regions.append(new_region(world, stored.run, group_id))
         reached[1] = stored.regions[-1].id

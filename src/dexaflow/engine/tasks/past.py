@@ -19,6 +19,7 @@ def hindrance(world: World, run: LiveRun, node: Node) -> str | None:
     """What the earlier run still owes this task, which is woken when that may have changed."""
     if run.past is None:
         run.past = _look_back(world, run)
+        run.dag.looking_back[run] = None
     earlier, task = run.past.run, node.spec
     if earlier is None:
         return None

@@ -74,7 +74,8 @@ def add(world: World, run: LiveRun, instances: Sequence[TaskInstance]) -> None:
 
 def archive(world: World, run: LiveRun, instance: TaskInstance, reason: str) -> None:
     """Make a try part of the history. One that had begun, and not ended, counts as failed."""
-    if instance.start_date and not instance.state.finished:
+    has_begun = instance.start_date or instance.state in EXECUTING_STATES
+    if has_begun and not instance.state.finished:
         move(world, run, instance, State.FAILED, reason)
     _let_go(world, run, instance, reason)
     leave(world, run, instance)
@@ -102,7 +103,7 @@ def leave(world: World, run: LiveRun, instance: TaskInstance) -> None:
 
 def _let_go(world: World, run: LiveRun, instance: TaskInstance, reason: str) -> None:
     if instance.state in EXECUTING_STATES or instance.state is State.DEFERRED:
-        world.release(instance.id, reason, stop=True)
+        world.stop(instance.id, reason)
     if trigger := run.triggers.pop(instance.id, None):
         world.changes.delete(trigger)
 

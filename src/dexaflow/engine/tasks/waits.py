@@ -84,8 +84,10 @@ def resume(world: World, run: LiveRun, instance: TaskInstance, event: Any) -> No
 
 
 def time_out(world: World, run: LiveRun, instance: TaskInstance) -> None:
+    reason = "Its trigger timed out."
+    world.stop(instance.id, reason, calls_off=False)
     instance.resumption = Resumption(_FAIL_METHOD, {"error": "Trigger timeout"})
-    transitions.move(world, run, instance, TaskState.SCHEDULED, "Its trigger timed out.")
+    transitions.move(world, run, instance, TaskState.SCHEDULED, reason)
 
 
 def trigger_failed(world: World, run: LiveRun, instance: TaskInstance, why: str | None) -> None:
