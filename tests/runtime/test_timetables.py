@@ -79,13 +79,14 @@ def test_a_users_timetable_shapes_a_manual_run():
     assert (run.run_id, run.data_interval.start) == ("manual_Fri", january(3))
 
 
-def test_a_timetable_that_does_not_move_on_is_an_error():
+def test_a_timetable_that_does_not_move_on_gives_one_run_and_then_an_error():
     class Stuck(Timetable):
         def next_dagrun_info(self, **_):
             return DagRunInfo.exact(january(1))
 
+    [run] = ask(NextRuns(last=None, restriction=TimeRestriction(), limit=5, **ABOUT), Stuck())
     with pytest.raises(UserError, match="2025-01-01"):
-        ask(NextRuns(last=None, restriction=TimeRestriction(), limit=5, **ABOUT), Stuck())
+        ask(NextRuns(last=run, restriction=TimeRestriction(), limit=5, **ABOUT), Stuck())
 
 
 def map_keys(mapper, *keys):

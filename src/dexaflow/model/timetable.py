@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, timezone, tzinfo
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from msgspec import Struct, field
 
@@ -11,6 +12,10 @@ from dexaflow.model.assets import AssetCondition, AssetKey, AssetLink
 
 Zone = str | int
 """An IANA name, or a fixed offset in seconds east of UTC."""
+
+
+def time_zone(zone: Zone) -> tzinfo:
+    return ZoneInfo(zone) if isinstance(zone, str) else timezone(timedelta(seconds=zone))
 
 
 class DataInterval(Struct, frozen=True):

@@ -32,7 +32,7 @@ def answer(question: Question, dag: Any) -> RunInfo | list[RunInfo] | list[Mappe
     timetable = _evaluable(dag.timetable)
     match question:
         case NextRuns():
-            return list(islice(_next_runs(timetable, question), question.limit))
+            return _next_runs(timetable, question)
         case RunsBetween():
             return list(islice(_runs_between(timetable, question), question.limit))
         case ManualRun():
@@ -104,11 +104,18 @@ def _named(timetable: Any, run_type: RunType, run: RunInfo) -> RunInfo:
     return replace(run, run_id=run_id)
 
 
-def _next_runs(timetable: Any, question: NextRuns) -> Iterator[RunInfo]:
-    for run in _series(timetable, question.last, question.restriction):
-        yield _named(timetable, RunType.SCHEDULED, run)
-        if question.until and run.run_after > question.until:
-            return
+def _next_runs(timetable: Any, question: NextRuns) -> list[RunInfo]:
+    runs = []
+    try:
+        for run in islice(_series(timetable, question.last, question.restriction), question.limit):
+            runs.append(_named(timetable, RunType.SCHEDULED, run))
+            if question.until and run.run_after > question.until:
+                break
+    except Exception:
+        # The runs before the fault are good, and the next question will begin with it.
+        if not runs:
+            raise
+    return runs
 
 
 def _runs_between(timetable: Any, question: RunsBetween) -> Iterator[RunInfo]:

@@ -64,6 +64,13 @@ def test_a_tasks_success_starts_its_consumer_in_the_same_commit(world):
     assert world.runs()[0].run_id.startswith("asset_triggered__2025-01-10T12:00:00+00:00_")
 
 
+def test_an_extra_that_is_no_dict_is_kept_in_one(world):
+    start_producer(world, A)
+    events = [{"dest_asset_key": KEY, "extra": [1, 2]}]
+    world.finish_all("producer", task_outlets=[OUTLET], outlet_events=events)
+    assert world.records(AssetEvent)[0].extra == {"value": [1, 2]}
+
+
 def test_a_failed_task_updates_nothing(world):
     start_producer(world, A)
     world.finish_all("producer", fail=True)

@@ -29,10 +29,15 @@ class _OutletEvent(Struct):
     """What the task put in `outlet_events`, or yielded as `Metadata`."""
 
     dest_asset_key: AssetKey
-    extra: dict[str, Any] | None = None
+    extra: Any = None
     partition_key: str | None = None
     source_alias_name: str | None = None
     dest_asset_extra: dict[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        """The SDK lets a task set any value, but gives only a dict to those who read it."""
+        if not isinstance(self.extra, dict):
+            self.extra = {} if self.extra is None else {"value": self.extra}
 
 
 def updates_of(result: SucceedTask, catalog: Catalog) -> Iterator[Update]:
@@ -45,7 +50,7 @@ def updates_of(result: SucceedTask, catalog: Catalog) -> Iterator[Update]:
     for link in dict.fromkeys(filter(None, map(_link, outlets))):
         if asset := catalog.active(link):
             for event in direct[asset.key] or [_OutletEvent(asset.key)]:
-                yield Update(asset, event.extra or {}, event.partition_key)
+                yield Update(asset, event.extra, event.partition_key)
     aliases = {outlet.name for outlet in outlets if outlet.type == "AssetAlias"}
     yield from _through_aliases([it for it in events if it.source_alias_name in aliases], catalog)
 
@@ -73,4 +78,4 @@ def _through_aliases(events: list[_OutletEvent], catalog: Catalog) -> Iterator[U
         asset = catalog.attach(
             Asset(key.name, key.uri, extra=first.dest_asset_extra or {}), aliases
         )
-        yield Update(asset, first.extra or {}, aliases=aliases)
+        yield Update(asset, first.extra, aliases=aliases)

@@ -12,7 +12,6 @@ from dexaflow.engine.timetables.next_run import (
     time_restriction,
 )
 from dexaflow.engine.timetables.series import coming_runs, runs_between
-from dexaflow.engine.timetables.ticks import time_zone
 
 __all__ = [
     "coming_runs",
@@ -23,6 +22,5 @@ __all__ = [
     "plain_run_id",
     "runs_between",
     "time_restriction",
-    "time_zone",
     "timetable_run_id",
 ]

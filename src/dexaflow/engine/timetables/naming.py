@@ -5,9 +5,15 @@ A `nonce` is eight random letters and digits. It tells apart runs that have no l
 
 from datetime import UTC, datetime
 
-from dexaflow.engine.timetables.ticks import moment_of, time_zone
+from dexaflow.engine.timetables.ticks import moment_of
 from dexaflow.model.errors import UserError
-from dexaflow.model.timetable import CronPartitionTimetable, RunInfo, Timetable, time_part
+from dexaflow.model.timetable import (
+    CronPartitionTimetable,
+    RunInfo,
+    Timetable,
+    time_part,
+    time_zone,
+)
 
 
 def timetable_run_id(timetable: Timetable, run_type: str, run: RunInfo, nonce: str) -> str:

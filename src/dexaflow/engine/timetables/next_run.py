@@ -3,8 +3,6 @@
 from bisect import bisect_left, bisect_right
 from datetime import UTC, datetime, timedelta
 
-from croniter import CroniterBadDateError
-
 from dexaflow.engine.timetables.ticks import (
     CronTicks,
     DeltaTicks,
@@ -58,8 +56,8 @@ def next_run(
     restriction = TimeRestriction(earliest, restriction.latest, restriction.catchup)
     try:
         return _next_run(time_part(timetable), last, restriction, now.astimezone(UTC))
-    except (CroniterBadDateError, NoLaterTickError, OverflowError):
-        return None
+    except (NoLaterTickError, OverflowError, ValueError):
+        return None  # Its steps, its years or the calendar's have run out.
 
 
 def manual_interval(timetable: Timetable, logical_date: datetime) -> DataInterval:

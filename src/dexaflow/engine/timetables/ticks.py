@@ -1,15 +1,14 @@
 """Stepping from one moment of a schedule to the next: by a cron expression, or by a delta."""
 
 from copy import copy
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from croniter import croniter
 from dateutil.relativedelta import relativedelta, weekday
 
-from dexaflow.model.timetable import Delta, Zone
+from dexaflow.model.timetable import Delta, Zone, time_zone
 
 _LONGEST_CLOCK_CHANGE = timedelta(hours=2)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -17,10 +16,6 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 class NoLaterTickError(Exception):
     """A step such as `relativedelta(day=15)` leads nowhere once it has been taken."""
-
-
-def time_zone(zone: Zone) -> tzinfo:
-    return ZoneInfo(zone) if isinstance(zone, str) else timezone(timedelta(seconds=zone))
 
 
 def wall_time(moment: datetime, zone: tzinfo) -> datetime:
