@@ -1,33 +1,16 @@
-import json
-from http.server import BaseHTTPRequestHandler, HTTPServer
-from threading import Thread
-
 import pytest
 
 from dexaflow.model.alerts import SendAlert
 from dexaflow.model.errors import UserError
 from dexaflow.model.overrides import Alert, AlertType
 from dexaflow.runtime.alerts import send_alert
-
-
-class Receiver(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.posts.append((self.path, self.headers["X-Key"], body))
-        self.send_response(503 if "down" in self.path else 200)
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
+from tests.support.receiver import receiver
 
 
 @pytest.fixture(scope="module")
 def server():
-    with HTTPServer(("127.0.0.1", 0), Receiver) as server:
-        server.posts = []
-        Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    with receiver() as server:
         yield server
-        server.shutdown()
 
 
 @pytest.fixture

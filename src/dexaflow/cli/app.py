@@ -18,6 +18,9 @@ COMMANDS = {
     "run": "Run a Dag once, with no server.",
     "lite": "Run a workspace on this machine, with Airflow's UI and hot reload.",
     "compile": "Pack a project into a reproducible bundle.",
+    "dags": "Look at the Dags of a running Dexaflow.",
+    "backfill": "Run a Dag for past dates.",
+    "pools": "Limit how many tasks use something at once.",
     "target": "Name the servers that you deploy to.",
 }
 

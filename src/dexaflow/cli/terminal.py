@@ -1,10 +1,12 @@
 """Showing users' text on a terminal, as text."""
 
 import re
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import Annotated
 
 import typer
+from msgspec import json
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -33,3 +35,18 @@ OutputOption = Annotated[
 def printable(text: str) -> str:
     """Colours are dropped, and other control characters are spelled out."""
     return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", _COLOUR.sub("", text))
+
+
+def print_json(value: object) -> None:
+    print(json.encode(value).decode())
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A line for each row, however long, so that it can be searched and cut."""
+    lines = [
+        ["" if cell is None else " ".join(printable(str(cell)).split()) for cell in row]
+        for row in (headings, *rows)
+    ]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(map(str.ljust, line, widths)).rstrip())

@@ -35,7 +35,7 @@ def next_runs(
     patience: float = _PATIENCE_SECONDS,
 ) -> list[RunInfo]:
     timetable = version.spec.timetable
-    if is_custom(timetable):
+    if is_custom(timetable) and limit:
         question = NextRuns(
             **_about(version), last=last, restriction=restriction, limit=limit, until=until
         )

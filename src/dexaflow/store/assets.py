@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from datetime import datetime
-from typing import Any
 
 import sqlalchemy as sa
 from msgspec import Struct
@@ -19,6 +18,8 @@ from dexaflow.model.lineage import (
     StoredAssets,
 )
 from dexaflow.model.run import Run, RunKey
+from dexaflow.store.browse.functions import HasEntry
+from dexaflow.store.columns import Words
 from dexaflow.store.tables.assets import (
     alias,
     alias_event,
@@ -88,12 +89,12 @@ def alias_assets(tx: Transaction, name: str) -> list[AssetRecord]:
 def events(
     tx: Transaction, selection: EventSelection, ascending: bool, limit: int | None
 ) -> list[AssetEvent]:
-    query = asset_event.select().where(*event_conditions(tx, selection))
+    query = asset_event.select().where(*_conditions(selection))
     order = asset_event.c.id.asc() if ascending else asset_event.c.id.desc()
     return tx.all(AssetEvent, query.order_by(order).limit(limit))
 
 
-def event_conditions(tx: Transaction, selection: EventSelection) -> list[sa.ColumnElement[bool]]:
+def _conditions(selection: EventSelection) -> list[sa.ColumnElement[bool]]:
     event = asset_event.c
     conditions = []
     if selection.asset_id is not None:
@@ -107,11 +108,11 @@ def event_conditions(tx: Transaction, selection: EventSelection) -> list[sa.Colu
         conditions.append(event.timestamp <= selection.before)
     if selection.partition_key is not None:
         conditions.append(event.partition_key == selection.partition_key)
-    # SQLite reads JSON straight from text, and would take a cast to mean a number.
-    as_json: Any = sa.type_coerce if tx.dialect == "sqlite" else sa.cast
-    for key, value in (selection.extra or {}).items():
-        conditions.append(as_json(event.extra, sa.JSON)[key].as_string() == value)
-    return conditions
+    return conditions + [has_extra(*entry) for entry in (selection.extra or {}).items()]
+
+
+def has_extra(key: str, value: str) -> sa.ColumnElement[bool]:
+    return HasEntry(asset_event.c.extra, sa.literal(key, Words()), sa.literal(value, Words()))
 
 
 def consumed_events(tx: Transaction, key: RunKey) -> list[AssetEvent]:

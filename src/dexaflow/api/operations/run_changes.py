@@ -27,7 +27,7 @@ from dexaflow.model.commands import (
 from dexaflow.model.dag import ImportFailure
 from dexaflow.model.errors import NotFoundError, UserError
 from dexaflow.model.run import Run, RunKey
-from dexaflow.model.states import RunState, SchedulingState, TaskState, TriggeredBy
+from dexaflow.model.states import RunState, RunType, SchedulingState, TaskState, TriggeredBy
 from dexaflow.model.timetable import DataInterval
 from dexaflow.scheduler.batch import Batch
 from dexaflow.scheduler.timetables import shaped_by_timetable
@@ -127,6 +127,10 @@ class ClearPartitionsBody(Partitions):
 
 @routes.post(DAG + "/dagRuns", Role.OPERATOR)
 def trigger_dag_run(call: Call, dag_id: str, body: TriggerBody) -> Json:
+    return start_run(call, dag_id, body, RunType.MANUAL)
+
+
+def start_run(call: Call, dag_id: str, body: TriggerBody, run_type: RunType) -> Json:
     dag = find_dag(call, dag_id)
     if call.tx.get(ImportFailure, dag.project, dag.file):
         raise UserError(f"Dag {dag_id!r} has an import error in {dag.file}. Fix that first.")
@@ -138,6 +142,7 @@ def trigger_dag_run(call: Call, dag_id: str, body: TriggerBody) -> Json:
     start, end = body.data_interval_start, body.data_interval_end
     command = TriggerRun(
         dag_id=dag_id,
+        run_type=run_type,
         run_id=body.dag_run_id or None,
         triggered_by=TriggeredBy.UI if "referer" in call.request.headers else TriggeredBy.REST_API,
         user=call.user.username,

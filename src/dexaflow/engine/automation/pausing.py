@@ -1,8 +1,11 @@
 """The Dags that pause themselves: after too many failures, or once they have drained."""
 
+from msgspec import json
+
 from dexaflow.engine.memory.live_dag import LiveDag
 from dexaflow.engine.memory.world import World
 from dexaflow.engine.runs.dags import set_scheduling_state
+from dexaflow.model.access import AuditEntry
 from dexaflow.model.commands import SetSchedulingState
 from dexaflow.model.states import RunState, SchedulingState
 
@@ -26,3 +29,14 @@ def pause_if_drained(world: World, dag: LiveDag) -> None:
 def _pause(world: World, dag: LiveDag, event: str, reason: str) -> None:
     dag_id = dag.record.dag_id
     set_scheduling_state(world, SetSchedulingState(dag_id, SchedulingState.PAUSED))
+    extra = json.encode({"reason": reason}).decode()
+    world.save(
+        AuditEntry(
+            id=world.new_id(),
+            at=world.now,
+            event=event,
+            owner="scheduler",
+            dag_id=dag_id,
+            extra=extra,
+        )
+    )

@@ -19,6 +19,7 @@ from dexaflow.model.protocol import (
     Exited,
     Hello,
     LogAck,
+    ParseFile,
     Returned,
     Serve,
     Start,
@@ -41,6 +42,7 @@ from dexaflow.runtime.agent.task_execution import TaskExecution
 from dexaflow.runtime.agent.triggers import TriggerExecution, TriggerHosts
 
 _SHUTDOWN_GRACE = 3.0
+_TURN = 1.0
 
 
 class Agent:
@@ -169,16 +171,22 @@ class Agent:
 
     async def _answer(self, call: Call, site: Site | None) -> None:
         try:
-            async with self._parsers:
-                if site:
-                    returned = await JobCall(call, site).run()
-                else:
-                    returned = Returned(call.id, NOTHING, _not_served(call.codebase))
+            if site:
+                returned = await self._in_turn(call, site)
+            else:
+                returned = Returned(call.id, NOTHING, _not_served(call.codebase))
         except Exception as error:
             logging.exception("A call failed in the agent.")
             returned = Returned(call.id, NOTHING, f"The agent failed: {error!r}")
         self._calls.discard(call.id)
         self.outbox.returned(returned)
+
+    async def _in_turn(self, call: Call, site: Site) -> Returned:
+        """A timetable that hangs, or a slow webhook, soon gives up its place to other jobs."""
+        async with self._parsers:
+            job = asyncio.create_task(JobCall(call, site).run())
+            await asyncio.wait([job], timeout=None if isinstance(call.job, ParseFile) else _TURN)
+        return await job
 
     def _spawn(self, coroutine: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(coroutine)
