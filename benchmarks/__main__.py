@@ -43,7 +43,10 @@ ON_THEIR_OWN_SERVER: dict[str, Callable[[System, int], Iterable[Figure]]] = {
 MEASURES = ["start", *ON_A_SERVER, *WITHOUT_A_SERVER, *ON_THEIR_OWN_SERVER]
 ONLY_WHEN_NAMED = {"map_scaling", "deferred"}  # Airflow needs hours for these.
 
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
+
+@app.command()
 def main(
     measures: Annotated[list[str] | None, typer.Argument(help=", ".join(MEASURES))] = None,
     system: Annotated[list[str] | None, typer.Option(help=" or ".join(SYSTEMS))] = None,
@@ -96,4 +99,4 @@ def _measure_server(server: Server, chosen: Collection[str], repeats: int) -> It
 if __name__ == "__main__":
     # So that being told to stop also stops the servers.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    typer.run(main)
+    app()

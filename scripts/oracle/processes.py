@@ -18,9 +18,11 @@ class Service:
 
     def check_alive(self) -> None:
         if self.process.poll() is not None:
-            last_lines = self.log.read_text(errors="replace").splitlines()[-30:]
-            heading = f"{self.log.stem} exited with status {self.process.returncode}:"
-            raise RuntimeError("\n".join([heading, *last_lines]))
+            raise RuntimeError(f"{self.log.stem} exited with status {self.process.returncode}.")
+
+    def last_lines(self) -> str:
+        lines = self.log.read_text(errors="replace").splitlines()[-20:]
+        return "\n".join([f"--- The end of {self.log.name}", *lines])
 
 
 def process_tree(pid: int) -> list[psutil.Process]:
@@ -53,6 +55,11 @@ def running_services(
                 )
             services.append(Service(process, log))
         yield services
+    except Exception as error:
+        # The folder is about to be removed, and the logs with it.
+        for service in services:
+            error.add_note(service.last_lines())
+        raise
     finally:
         _stop([service.process for service in services if service.process.poll() is None])
 

@@ -74,6 +74,8 @@ def running_airflow(
             "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
             "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(passwords),
             "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": database_url.replace("://", "+psycopg2://"),
+            # With the default 5 s, a busy machine fails tasks before they begin.
+            "AIRFLOW__WORKERS__EXECUTION_API_TIMEOUT": "120",
             **environ,
         }
         airflow = programs / "airflow"
