@@ -54,7 +54,9 @@ def _described_trigger(dag: Dag) -> Trigger | None:
 
 def _example_trigger(dag: Dag) -> Trigger | None:
     # Airflow also loads other providers' examples, which are about outside services.
-    in_suite = any((folder / dag.relative_fileloc).exists() for folder in examples.example_folders())
+    in_suite = any(
+        (folder / dag.relative_fileloc).exists() for folder in examples.example_folders()
+    )
     if not in_suite or dag.dag_id in examples.LEFT_OUT:
         return None
     return Trigger(examples.CONF.get(dag.dag_id, {}), examples.LOGICAL_DATE)
