@@ -197,10 +197,5 @@ def let_everything_end(harness, random):
         running = harness.store.all(Run, state=RunState.RUNNING)
         stuck = min(running, key=lambda run: run.logical_date)
         waits = harness.send(commands.ExplainRun(stuck.key))
-        assert Cause.PAST in {wait.cause for wait in waits}, waits
-        for name, state in harness.states(stuck.key).items():
-            if not TaskState(state).finished:
-                with suppress(UserError):
-                    harness.mark(
-                        "skipped", harness.instance(name, stuck.key).task_id, run=stuck.key
-                    )
+        held = next(wait.task.task_id for wait in waits if wait.cause is Cause.PAST)
+        harness.mark("skipped", held, run=stuck.key)

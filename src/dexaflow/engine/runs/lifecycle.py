@@ -9,7 +9,7 @@ from dexaflow.engine.memory.live_run import LiveRun
 from dexaflow.engine.memory.timers import later
 from dexaflow.engine.memory.world import World
 from dexaflow.engine.runs import callbacks, deadlines, residence
-from dexaflow.engine.tasks import progress, transitions
+from dexaflow.engine.tasks import past, progress, transitions
 from dexaflow.engine.tasks.rules import FAILURE
 from dexaflow.model.run import TaskInstance
 from dexaflow.model.spec import CallbackKind
@@ -74,7 +74,7 @@ def conclude(world: World, run: LiveRun) -> None:
         # It may have become early only now, if the clock has gone back.
         _set_timer(world, run)
     elif run.is_stalled and not run.is_held:
-        if _depends_on_past(run):
+        if _waits_for_past(world, run):
             world.stirred_dags[run.dag] = None
         else:
             stuck = run.unfinished_instances()[0]
@@ -157,5 +157,10 @@ def _last(run: LiveRun, state: TaskState) -> TaskInstance | None:
     return max(ended, key=lambda instance: instance.end_date or instance.updated_at, default=None)
 
 
-def _depends_on_past(run: LiveRun) -> bool:
-    return any(c.waiting and c.node.spec.depends_on_past for c in run.all_columns())
+def _waits_for_past(world: World, run: LiveRun) -> bool:
+    return any(
+        column.waiting
+        and column.node.spec.depends_on_past
+        and past.hindrance(world, run, column.node)
+        for column in run.all_columns()
+    )
