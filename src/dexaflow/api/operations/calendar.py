@@ -1,6 +1,7 @@
 """When a Dag has run, and when it will."""
 
 from collections import Counter
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal
 
@@ -17,32 +18,39 @@ from dexaflow.model.dag import Dag
 from dexaflow.model.errors import UserError
 from dexaflow.model.timetable import time_part
 from dexaflow.scheduler.timetables import next_runs
-from dexaflow.store.browse.calendar import HOURS
+from dexaflow.store.browse.calendar import DEADLINE_HOURS, HOURS
 
 routes = Routes()
+
+Granularity = Literal["hourly", "daily"]
 
 _MOST_PLANNED = 2000
 _INSTANT = timedelta(microseconds=1)
 
 
 @routes.get("/ui/calendar/{dag_id}", Role.VIEWER)
-def get_calendar(
-    call: Call, dag_id: str, granularity: Literal["hourly", "daily"] = "daily"
-) -> Json:
-    def cell(date: datetime) -> datetime:
-        hour = date.hour if granularity == "hourly" else 0
-        return date.replace(hour=hour, minute=0, second=0, microsecond=0)
-
+def get_calendar(call: Call, dag_id: str, granularity: Granularity = "daily") -> Json:
     dag, filters = find_dag(call, dag_id), call.query(HOURS, dag_id=dag_id).filters
     counts: Counter[tuple[datetime, str, bool]] = Counter()
     for hour, state, is_backfill, runs in HOURS.all(call.tx, **filters):
-        counts[cell(hour), state, is_backfill] += runs
-    counts.update((cell(date), "planned", False) for date in _planned(call, dag, dict(filters)))
+        counts[_cell(hour, granularity), state, is_backfill] += runs
+    for date in _planned(call, dag, filters):
+        counts[_cell(date, granularity), "planned", False] += 1
     cells = [
         {"date": date, "state": state, "is_backfill": is_backfill, "count": count}
         for (date, state, is_backfill), count in counts.items()
     ]
     return collection("dag_runs", cells)
+
+
+@routes.get("/ui/calendar/{dag_id}/deadlines", Role.VIEWER)
+def get_calendar_deadlines(call: Call, dag_id: str, granularity: Granularity = "daily") -> Json:
+    filters = call.query(DEADLINE_HOURS, dag_id=dag_id).filters
+    counts: Counter[tuple[datetime, bool]] = Counter()
+    for hour, missed, deadlines in DEADLINE_HOURS.all(call.tx, **filters):
+        counts[_cell(hour, granularity), missed] += deadlines
+    cells = [{"date": date, "missed": missed, "count": n} for (date, missed), n in counts.items()]
+    return collection("deadlines", cells)
 
 
 @routes.get("/api/v2/dags/{dag_id}/nextRuns", Role.VIEWER)
@@ -72,7 +80,12 @@ def get_next_runs(call: Call, dag_id: str, limit: Annotated[int, Query(ge=0, le=
     }
 
 
-def _planned(call: Call, dag: Dag, filters: dict[str, Any]) -> list[datetime]:
+def _cell(date: datetime, granularity: Granularity) -> datetime:
+    hour = date.hour if granularity == "hourly" else 0
+    return date.replace(hour=hour, minute=0, second=0, microsecond=0)
+
+
+def _planned(call: Call, dag: Dag, filters: Mapping[str, Any]) -> list[datetime]:
     version = call.version(dag.version_id)
     if not version.spec.timetable.periodic or dag.next_run_after is None:
         return []

@@ -52,9 +52,8 @@ class _Graph:
         self._by_key = {asset.key: self._asset(asset) for asset in assets.values()}
         self._by_name = {it.name: self._asset(it) for it in assets.values() if it.is_active}
         self._by_uri = {it.uri: self._asset(it) for it in assets.values() if it.is_active}
-        self._members = defaultdict(list)
         for alias, asset_id in memberships(tx):
-            self._members[alias.name].append(self._asset(assets[asset_id]))
+            self.join(self.node("asset-alias", alias.name), self._asset(assets[asset_id]))
 
     def node(self, kind: str, name: str, label: str | None = None) -> str:
         id = f"{kind}:{name}"
@@ -66,15 +65,11 @@ class _Graph:
 
     def outputs(self, source: str, links: Iterable[AssetLink]) -> None:
         for link in links:
-            self.join(source, node := self._link(link))
-            for member in self._members_of(link):
-                self.join(node, member)
+            self.join(source, self._link(link))
 
     def input(self, condition: AssetCondition, target: str, position: int = 0) -> None:
         if not isinstance(condition, AssetAll | AssetAny):
-            self.join(node := self._link(condition), target)
-            for member in self._members_of(condition):
-                self.join(member, node)
+            self.join(self._link(condition), target)
             return
         if len(condition.operands) > 1:
             target = self._gate(condition, target, position)
@@ -107,9 +102,6 @@ class _Graph:
 
     def _asset(self, asset: AssetRecord) -> str:
         return self.node("asset", str(asset.id), asset.name)
-
-    def _members_of(self, link: AssetLink) -> list[str]:
-        return self._members[link.name] if isinstance(link, AssetAlias) else []
 
     def _link(self, link: AssetLink) -> str:
         match link:
