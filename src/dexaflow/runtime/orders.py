@@ -5,6 +5,7 @@ SDK's frames, and one pipe at fds 1 and 2. All its output shares that pipe, and 
 """
 
 import os
+import socket
 import stat
 from enum import Enum
 from typing import Any, NamedTuple
@@ -138,6 +139,25 @@ class CancelTrigger(_Message, frozen=True):
 
 
 Order = Boot | Enter | Import | ServeForks | RunTask | RunCallback | DoJob | HostTriggers
+
+_orders = msgpack.Decoder(tuple[int, Order])
+
+
+def read_order(end: socket.socket) -> Order | None:
+    """None once the agent has hung up."""
+    try:
+        return _orders.decode(_receive(end, int.from_bytes(_receive(end, HEADER_SIZE), "big")))[1]
+    except (EOFError, OSError):
+        return None
+
+
+def _receive(end: socket.socket, size: int) -> bytes:
+    data = b""
+    while len(data) < size:
+        if not (more := end.recv(size - len(data), socket.MSG_WAITALL)):
+            raise EOFError
+        data += more
+    return data
 
 
 # Notices. None gets an answer.

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import sqlalchemy as sa
 from sqlalchemy.engine import ExceptionContext
@@ -22,13 +22,15 @@ _LOCK_WAIT_SECONDS = 10
 class Store:
     """One database. Any thread may open transactions on it."""
 
-    def __init__(self, url: str | sa.URL, secret_keys: Sequence[str]) -> None:
+    def __init__(self, url: str | sa.URL, secret_keys: Sequence[str], **options: Any) -> None:
         url = sa.make_url(url)
         self.name = url.database if url.get_backend_name() == "sqlite" else str(url)
         if url.drivername in ("postgres", "postgresql"):
             url = url.set(drivername="postgresql+psycopg")
         # Transactions say BEGIN themselves, so that a read costs one round trip.
-        self._engine = sa.create_engine(url, isolation_level="AUTOCOMMIT", hide_parameters=True)
+        self._engine = sa.create_engine(
+            url, isolation_level="AUTOCOMMIT", hide_parameters=True, **options
+        )
         sa.event.listen(self._engine, "handle_error", self._name_outage, retval=True)
         if self._engine.name == "sqlite":
             sa.event.listen(self._engine, "connect", _configure_sqlite)

@@ -50,8 +50,7 @@ class Agent:
         self.id = agent_id
         self.outbox = Outbox()
         self._slots = slots
-        self._family = Family(agent_id)
-        self._sources = Sources(self._family, can_fork)
+        self._family, self._sources = self._supply(can_fork)
         self._templates = DagTemplates(can_fork)
         self._idle = IdleWorkers(most=slots)
         self._trigger_hosts = TriggerHosts()
@@ -106,6 +105,11 @@ class Agent:
                 break
             await asyncio.wait(self._tasks, timeout=left, return_when=asyncio.FIRST_COMPLETED)
         self.outbox.flush()
+
+    def _supply(self, can_fork: bool) -> tuple[Family, Sources]:
+        """Where its workers come from."""
+        family = Family(self.id)
+        return family, Sources(family, can_fork)
 
     def _command(self, message: Serve | Withdraw | Start | Stop | Call) -> None:
         match message:

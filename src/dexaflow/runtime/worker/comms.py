@@ -1,6 +1,8 @@
 """The SDK's end of the socket."""
 
 import asyncio
+import functools
+import socket
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
@@ -10,7 +12,6 @@ from airflow.sdk.execution_time import comms
 from pydantic import TypeAdapter
 
 from dexaflow.runtime.sdk_patches import replaced
-from dexaflow.runtime.worker import wire
 
 
 class Comms(comms.CommsDecoder):
@@ -37,9 +38,13 @@ class Comms(comms.CommsDecoder):
         return comms._RequestFrame(id=next(self.id_counter), body=request_body(msg))
 
 
-def new_comms() -> Comms:
-    answers = TypeAdapter(comms.ToTask)
-    return Comms(socket=wire.SOCKET, body_decoder=answers, err_decoder=answers)
+def new_comms(end: socket.socket) -> Comms:
+    return Comms(socket=end, body_decoder=_answers(), err_decoder=_answers())
+
+
+@functools.cache
+def _answers() -> TypeAdapter[Any]:
+    return TypeAdapter(comms.ToTask)
 
 
 def request_body(request: Any) -> dict[str, Any]:

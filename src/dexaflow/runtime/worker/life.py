@@ -54,7 +54,7 @@ from dexaflow.runtime.worker.warm_up import warm_up
 
 def live(boot: Boot) -> NoReturn:
     logs.configure()
-    comms = new_comms()
+    comms = new_comms(wire.SOCKET)
     with sdk_patches.talking_to(comms):
         core_conf.mask_secrets()
         monitoring.silence()
@@ -112,7 +112,8 @@ class _Life:
             case HostTriggers():
                 from dexaflow.runtime.worker.triggers import host_triggers
 
-                host_triggers(self._codebase.dags_folder)
+                logs.label_prints()
+                host_triggers(wire.SOCKET, self._codebase.dags_folder, sdk_patches.talking_to)
                 _exit(0)
 
     def dismissed(self) -> NoReturn:

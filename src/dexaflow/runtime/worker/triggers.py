@@ -2,10 +2,12 @@
 
 import asyncio
 import itertools
+import socket
 import sys
 import threading
 import traceback
-from contextlib import aclosing, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, aclosing, suppress
 from typing import Any, Literal
 from uuid import UUID
 
@@ -24,7 +26,6 @@ from pydantic import TypeAdapter
 
 from dexaflow.model.protocol import TriggerFired, TriggerWork
 from dexaflow.model.states import TaskState
-from dexaflow.runtime import sdk_patches
 from dexaflow.runtime.orders import (
     HEADER_SIZE,
     NO_REQUEST,
@@ -34,11 +35,13 @@ from dexaflow.runtime.orders import (
     TriggerEnded,
     frame,
 )
-from dexaflow.runtime.worker import logs, wire
+from dexaflow.runtime.worker import logs
 from dexaflow.runtime.worker.boot import users_modules
 from dexaflow.runtime.worker.comms import request_body
 
 _ON_KILL_SECONDS = 30.0
+
+_TalkingTo = Callable[[Any], AbstractContextManager[None]]
 
 log = structlog.get_logger(logger_name="airflow.triggerer")
 
@@ -53,17 +56,16 @@ class _InputResponse(HITLDetailResponse):
     type: Literal["HITLDetailResponseResult"]
 
 
-def host_triggers(dags_folder: str) -> None:
-    """Until the agent hangs up."""
-    logs.label_prints()
-    asyncio.run(_serve(dags_folder))
+def host_triggers(end: socket.socket, dags_folder: str, talking_to: _TalkingTo) -> None:
+    """Until the agent hangs up. `talking_to` makes the SDK use the comms that it is given."""
+    asyncio.run(_serve(end, dags_folder, talking_to))
 
 
-async def _serve(dags_folder: str) -> None:
-    reader, writer = await asyncio.open_connection(sock=wire.SOCKET)
+async def _serve(end: socket.socket, dags_folder: str, talking_to: _TalkingTo) -> None:
+    reader, writer = await asyncio.open_connection(sock=end)
     requests = _Requests(writer)
     host = _Host(requests, dags_folder)
-    with sdk_patches.talking_to(requests), suppress(asyncio.IncompleteReadError, OSError):
+    with talking_to(requests), suppress(asyncio.IncompleteReadError, OSError):
         while True:
             size = int.from_bytes(await reader.readexactly(HEADER_SIZE), "big")
             received = msgpack.decode(await reader.readexactly(size), type=_Received)

@@ -3,32 +3,17 @@
 import socket
 from uuid import UUID
 
-from msgspec import Struct, msgpack
+from msgspec import Struct
 
-from dexaflow.runtime.orders import HEADER_SIZE, NO_REQUEST, Order, frame
+from dexaflow.runtime.orders import NO_REQUEST, Order, frame, read_order
 
 SOCKET = socket.socket(fileno=0)
 """A fork puts its own socket at fd 0, and this object then stands for that one."""
 
-_orders = msgpack.Decoder(tuple[int, Order])
-
 
 def next_order() -> Order | None:
-    """None once the agent has hung up."""
-    try:
-        return _orders.decode(_receive(int.from_bytes(_receive(HEADER_SIZE), "big")))[1]
-    except (EOFError, OSError):
-        return None
+    return read_order(SOCKET)
 
 
 def tell(notice: Struct, execution_id: UUID | None = None) -> None:
     SOCKET.sendall(frame(NO_REQUEST, notice, None, execution_id))
-
-
-def _receive(size: int) -> bytes:
-    data = b""
-    while len(data) < size:
-        if not (more := SOCKET.recv(size - len(data), socket.MSG_WAITALL)):
-            raise EOFError
-        data += more
-    return data
