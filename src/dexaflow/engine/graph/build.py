@@ -3,8 +3,9 @@
 from collections import defaultdict
 from graphlib import CycleError
 
+from dexaflow.engine.graph.expansions import product_of, source_ids
 from dexaflow.engine.graph.lineage import Lineage, union
-from dexaflow.engine.graph.node import Node, Role, product_of, source_ids
+from dexaflow.engine.graph.node import Node, Role
 from dexaflow.model.dag import Version
 from dexaflow.model.errors import UserError
 from dexaflow.model.spec import DagSpec, GroupSpec, TaskSpec

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from dexaflow.model.spec import Expansion, GroupSpec, Literals, Output, Product, TaskSpec
+from dexaflow.model.spec import Expansion, GroupSpec, TaskSpec
 
 
 class Role(Enum):
@@ -72,17 +71,3 @@ class Node:
 
     def inputs_as(self, role: Role) -> list[Node]:
         return [*self.inputs.get(role, ()), *self.paired_inputs.get(role, ())]
-
-
-def product_of(*expansions: Expansion | None) -> Product | None:
-    factors = tuple(expansion for expansion in expansions if expansion is not None)
-    return Product(factors) if factors else None
-
-
-def source_ids(expansion: Expansion | None) -> Iterator[str]:
-    """The tasks whose results an expansion maps over."""
-    if isinstance(expansion, Output):
-        yield expansion.task_id
-    elif expansion is not None and not isinstance(expansion, Literals):
-        for source in expansion.sources:
-            yield from source_ids(source)

@@ -39,6 +39,15 @@ class Column:
     def placeholder(self) -> TaskInstance | None:
         return self.instances.get(UNMAPPED) if self.node.expansion else None
 
+    @property
+    def output_length(self) -> int | None:
+        """How many items it gives to a task that maps over it, once that is known."""
+        if self.node.spec.expansion is not None:
+            return None if UNFINISHED in self.tally.outcomes else self.values
+        # As on Airflow, a task that is mapped only by its group has no length.
+        instance = None if self.node.expansion else self.instances.get(UNMAPPED)
+        return instance.map_length if instance else None
+
     def unfinished(self) -> list[TaskInstance]:
         if UNFINISHED not in self.tally.outcomes:
             return []

@@ -14,7 +14,7 @@ class LiveAgent:
     hostname: str | None = None
     unixname: str | None = None
     codebases: frozenset[str] = frozenset()
-    """None while it is not connected."""
+    """Empty while it is not connected."""
     executions: dict[UUID, Execution] = field(default_factory=dict)
     processes: int = 0
 

@@ -5,18 +5,17 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from math import prod
 from uuid import UUID
 
 from dexaflow.engine.graph import Graph, Node
-from dexaflow.engine.graph.node import product_of
+from dexaflow.engine.graph.expansions import length_of, product_of
 from dexaflow.engine.memory.column import UNMAPPED, Column
 from dexaflow.engine.memory.live_dag import LiveDag
 from dexaflow.engine.memory.tally import UNFINISHED, Tally, outcome
 from dexaflow.model.changes import StoredRun
 from dexaflow.model.dag import Origin
 from dexaflow.model.run import Callback, TaskInstance, TaskKey
-from dexaflow.model.spec import Concat, Expansion, Literals, Output, Product, Zip
+from dexaflow.model.spec import Expansion
 from dexaflow.model.states import TaskState
 
 _WAITING_STATES = frozenset({TaskState.NONE, TaskState.UP_FOR_RETRY, TaskState.UP_FOR_RESCHEDULE})
@@ -129,17 +128,12 @@ class LiveRun:
 
     def length(self, column: Column, expansion: Expansion | None) -> int | None:
         """How many instances an expansion gives, if what it maps over is known."""
-        match expansion:
-            case None:
-                return 1
-            case Literals(length):
-                return length
-            case Output(task_id):
-                source = self.beside(column, task_id)
-                return _output_length(source) if source else None
-        lengths = [self.length(column, source) for source in expansion.sources]
-        known = [length for length in lengths if length is not None]
-        return combined_length(expansion, known) if len(known) == len(lengths) else None
+
+        def output_length(task_id: str) -> int | None:
+            source = self.beside(column, task_id)
+            return source.output_length if source else None
+
+        return length_of(expansion, output_length) if expansion else 1
 
     def paired_indexes(self, column: Column, index: int, other: Node) -> range:
         """The instances of a task in the same mapped group that belong with this one."""
@@ -287,18 +281,3 @@ def fits(instance: TaskInstance, graph: Graph) -> bool:
         and (node.loop is None) == (instance.iteration == 0)
         and (node.expansion is not None or instance.map_index == UNMAPPED)
     )
-
-
-def combined_length(expansion: Zip | Concat | Product, lengths: list[int]) -> int:
-    if isinstance(expansion, Zip):
-        return (max if expansion.longest else min)(lengths, default=0)
-    if isinstance(expansion, Concat):
-        return sum(lengths)
-    return prod(lengths) if lengths else 0
-
-
-def _output_length(source: Column) -> int | None:
-    if source.node.spec.expansion is not None:
-        return None if UNFINISHED in source.tally.outcomes else source.values
-    instance = None if source.node.expansion else source.instances.get(UNMAPPED)
-    return instance.map_length if instance else None

@@ -6,13 +6,13 @@ from uuid import UUID
 from msgspec import structs
 
 from dexaflow.engine.graph import Graph, Node
+from dexaflow.engine.graph.expansions import length_of
 from dexaflow.engine.memory.column import UNMAPPED
-from dexaflow.engine.memory.live_run import LiveRun, combined_length, fits
+from dexaflow.engine.memory.live_run import LiveRun, fits
 from dexaflow.engine.memory.world import World
 from dexaflow.engine.tasks import transitions
 from dexaflow.model.changes import StoredRun
 from dexaflow.model.run import Region, Run, TaskInstance
-from dexaflow.model.spec import Expansion, Literals, Output
 from dexaflow.model.states import RunType, TaskState
 
 
@@ -160,15 +160,5 @@ def _takes_part(node: Node, run: Run) -> bool:
 
 def _first_indexes(world: World, node: Node) -> Iterable[int]:
     """A map over literals is expanded from the start. Any other begins as a placeholder."""
-    length = _literal_length(node.expansion) if node.expansion else None
+    length = length_of(node.expansion, lambda task_id: None) if node.expansion else None
     return range(length) if length and length <= world.settings.max_map_length else [UNMAPPED]
-
-
-def _literal_length(expansion: Expansion) -> int | None:
-    if isinstance(expansion, Literals):
-        return expansion.length
-    if isinstance(expansion, Output):
-        return None
-    lengths = [_literal_length(source) for source in expansion.sources]
-    known = [length for length in lengths if length is not None]
-    return combined_length(expansion, known) if len(known) == len(lengths) else None

@@ -5,7 +5,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from dexaflow.engine.graph import Node, Role
-from dexaflow.engine.graph.node import source_ids
+from dexaflow.engine.graph.expansions import source_ids
 from dexaflow.engine.memory.column import UNMAPPED, Column
 from dexaflow.engine.memory.live_run import LiveRun
 from dexaflow.engine.memory.tally import UNFINISHED, outcome
