@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass
-from functools import partial, partialmethod
+from functools import cached_property, partial, partialmethod
 from typing import Any, TypeVar
 
 import anyio
@@ -12,6 +12,8 @@ from anyio.lowlevel import RunVar
 from fastapi import HTTPException, Request, Response
 from fastapi.routing import APIRoute
 from starlette.convertors import StringConvertor, register_url_convertor
+from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
 
 from dexaflow.api.authentication import authenticate, require
 from dexaflow.api.call import Call
@@ -90,9 +92,26 @@ class Routes:
     delete = partialmethod(add, "DELETE")
 
 
-class OperationRoute(APIRoute):
+class OperationRoute(Route):
+    """FastAPI takes 2 ms to prepare an operation, so each is prepared at its first request."""
+
     def __init__(self, services: Services, operation: Operation) -> None:
+        super().__init__(operation.path, operation.handler, methods=[operation.method])
         self.operation = operation
+        self.app = self._serve
+        self._services = services
+
+    @cached_property
+    def prepared(self) -> APIRoute:
+        return _PreparedRoute(self._services, self.operation)
+
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self.prepared.app(scope, receive, send)
+
+
+class _PreparedRoute(APIRoute):
+    def __init__(self, services: Services, operation: Operation) -> None:
+        self._role = operation.role
         self._services = services
         super().__init__(
             operation.path,
@@ -106,7 +125,7 @@ class OperationRoute(APIRoute):
         validate_and_answer = super().get_route_handler()
         dependants = (self.dependant, *self.dependant.dependencies)
         parameters = {field.alias for each in dependants for field in each.query_params}
-        role = self.operation.role
+        role = self._role
 
         # Around FastAPI's handler, so that a stranger's body is never read.
         async def handle(plain: Request) -> Response:

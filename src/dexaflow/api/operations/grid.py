@@ -28,11 +28,12 @@ from dexaflow.model.run import Run, TaskInstance
 from dexaflow.model.spec import DagSpec, GroupSpec
 from dexaflow.model.states import TaskState
 from dexaflow.store.browse.counts import Tally, tallies
-from dexaflow.store.browse.instances import TRIES, regions
+from dexaflow.store.browse.instances import LOOP_XCOM_PREFIX, TRIES, regions, results
 from dexaflow.store.browse.runs import RUNS, latest, missed_deadlines, version_ids
 
 routes = Routes("/ui")
 
+_DECISION_REASON = LOOP_XCOM_PREFIX + "decision_reason"
 _GRID_RUNS = replace(RUNS, default_order=["logical_date"], has_cursor=False)
 
 
@@ -131,8 +132,8 @@ def get_loop_summary(
     if loop_region_id not in (None, region_id):
         raise NotFoundError(f"The loop has no region {loop_region_id} in this run.")
     own = _of_loop(spec, group_id, tallies(call.tx, dag_id, [run_id]).get(run_id, []))
-    gates = TRIES.all(call.tx, **run.key._asdict(), task_id=loop.gate_task_id, is_current=True)
-    reasons = {gate.iteration: gate.state_reason for gate in gates if gate.state_reason}
+    decisions = results(call.tx, run.key, _DECISION_REASON, [loop.gate_task_id])
+    reasons = {gate.iteration: msgspec.msgpack.decode(value) for gate, value in decisions}
     gate = next(task for task in spec.tasks if task.task_id == loop.gate_task_id)
     outcome, failure = loop_outcome(loop, own), first_failure(own)
     stopped = outcome["status"] == "stopped_early"
