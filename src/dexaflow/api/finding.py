@@ -116,6 +116,13 @@ def selector_of(instance: TaskInstance) -> TaskSelector:
     return TaskSelector(instance.task_id, instance.map_index, instance.iteration)
 
 
+def needs_region(task_id: str) -> UserError:
+    return UserError(
+        f"Task {task_id!r} is in a loop. Choose an iteration with region_id and region_index, "
+        "which the list of task instances gives."
+    )
+
+
 def _unambiguous(place: Place, tries: list[TaskInstance]) -> list[TaskInstance]:
     if not tries:
         raise NotFoundError(
@@ -123,8 +130,5 @@ def _unambiguous(place: Place, tries: list[TaskInstance]) -> list[TaskInstance]:
             f"task_id: `{place.task_id}` and map_index: `{place.map_index}` was not found"
         )
     if tries[0].iteration != tries[-1].iteration or (tries[0].iteration and not place.region_id):
-        raise UserError(
-            f"Task {place.task_id!r} is in a loop. Choose an iteration with region_id and "
-            "region_index, which the list of task instances gives."
-        )
+        raise needs_region(place.task_id)
     return tries

@@ -1,5 +1,6 @@
 """The deadline alerts that a Dag declares, and the deadlines that they gave its runs."""
 
+from collections import Counter
 from typing import Annotated, Literal
 from uuid import UUID, uuid5
 
@@ -11,14 +12,14 @@ from dexaflow.api.inputs import Count, Int
 from dexaflow.api.routing import Routes
 from dexaflow.api.views import Json, collection
 from dexaflow.model.access import Role
-from dexaflow.store.browse.runs import DEADLINES
+from dexaflow.store.browse.runs import DEADLINE_TIMES, DEADLINES
 
-routes = Routes("/ui/dags/{dag_id}")
+routes = Routes("/ui")
 
 AlertOrder = Literal["id", "-id", "created_at", "-created_at", "name", "-name"]
 
 
-@routes.get("/dagRuns/{dag_run_id}/deadlines", Role.VIEWER)
+@routes.get("/dags/{dag_id}/dagRuns/{dag_run_id}/deadlines", Role.VIEWER)
 def get_deadlines(call: Call, dag_id: str, dag_run_id: str) -> Json:
     if dag_run_id != EVERY:
         find_scope(call, dag_id, dag_run_id)
@@ -48,7 +49,7 @@ def get_deadlines(call: Call, dag_id: str, dag_run_id: str) -> Json:
     return collection("deadlines", views, page)
 
 
-@routes.get("/deadlineAlerts", Role.VIEWER)
+@routes.get("/dags/{dag_id}/deadlineAlerts", Role.VIEWER)
 def get_dag_deadline_alerts(
     call: Call,
     dag_id: str,
@@ -71,6 +72,20 @@ def get_dag_deadline_alerts(
     for order in reversed(order_by or ()):
         views.sort(key=lambda view: str(view[order.lstrip("-")]), reverse=order.startswith("-"))
     return {"deadline_alerts": views[offset:][:limit], "total_entries": len(views)}
+
+
+@routes.get("/calendar/{dag_id}/deadlines", Role.VIEWER)
+def get_calendar_deadlines(
+    call: Call, dag_id: str, granularity: Literal["hourly", "daily"] = "daily"
+) -> Json:
+    filters = call.query(DEADLINE_TIMES, dag_id=dag_id).filters
+    within_cell = ("minute", "second", "microsecond", *(["hour"] if granularity == "daily" else []))
+    counts = Counter(
+        (due_at.replace(**dict.fromkeys(within_cell, 0)), missed)
+        for due_at, missed in DEADLINE_TIMES.all(call.tx, **filters)
+    )
+    cells = [{"date": date, "missed": missed, "count": n} for (date, missed), n in counts.items()]
+    return collection("deadlines", cells)
 
 
 def _alert_id(version_id: UUID, index: int) -> UUID:

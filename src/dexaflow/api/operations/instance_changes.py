@@ -17,6 +17,7 @@ from dexaflow.api.finding import (
     PlaceInPath,
     find_run,
     find_try,
+    needs_region,
     selector_of,
 )
 from dexaflow.api.inputs import Body, Index, Note, UpdateMask, ZonedMoment
@@ -272,6 +273,8 @@ def _select(
     call.try_id = found[0].id if len(found) == 1 else None
     if patch.region_id:
         return tuple(map(selector_of, found))
+    if len(task_ids) == 1 and found[0].iteration:
+        raise needs_region(found[0].task_id)
     return tuple({TaskSelector(instance.task_id, map_index): None for instance in found})
 
 

@@ -18,6 +18,7 @@ from dexaflow.model.access import Role
 from dexaflow.model.errors import NotFoundError, UserError
 from dexaflow.model.run import Callback, Deadline
 from dexaflow.model.states import TaskState
+from dexaflow.store.browse.instances import has_execution
 from dexaflow.store.logs import Extent
 
 routes = Routes()
@@ -44,6 +45,8 @@ def get_log(
     tail_bytes: Annotated[int | None, Query(gt=0)] = None,
 ) -> Response:
     instance = find_try(call, place, try_number)
+    # Asked before the log is measured: a process goes on writing after it has reported success.
+    goes_on = instance.state is TaskState.DEFERRED or has_execution(call.tx, instance.id)
     logs = call.services.logs
     whole = logs.extents(instance.id)
     extents = _after(whole, token) if token else whole
@@ -57,12 +60,14 @@ def get_log(
             f"This log has {size >> 20:,} MiB, of which only the end is shown. "
             f"For all of it, get {call.request.url.include_query_params(full_content='true')}"
         )
-    goes_on = instance.is_current and not (
-        instance.state.finished or instance.state is TaskState.UP_FOR_RETRY
-    )
     if not (whole or token or goes_on):
         notice = _NOT_RUN.get(instance.state, "This try has no log.")
     return _response(call, instance.id, extents, notice, _token(whole) if goes_on else None)
+
+
+@routes.get(INSTANCE + "/externalLogUrl/{try_number}", Role.VIEWER)
+def get_external_log_url(call: Call) -> None:
+    raise UserError("Logs are kept by this server, and have no address elsewhere.")
 
 
 @routes.get("/ui/dags/{dag_id}/dagRuns/{dag_run_id}/callbacks/{callback_id}/logs", Role.VIEWER)

@@ -4,6 +4,8 @@ import asyncio
 from datetime import datetime
 from socket import gethostname
 
+from fastapi import HTTPException
+
 from dexaflow.api.call import Call
 from dexaflow.api.routing import PUBLIC, Routes
 from dexaflow.api.views import Json
@@ -77,6 +79,11 @@ async def get_configs(call: Call) -> Json:
 async def get_auth_menus(call: Call) -> Json:
     items = [name for name, role in _MENUS.items() if call.user.role.covers(role)]
     return {"authorized_menu_items": items, "extra_menu_items": []}
+
+
+@routes.get("/ui/teams", Role.VIEWER)
+async def list_teams(call: Call) -> None:
+    raise HTTPException(403, "This server has no teams.")
 
 
 def _part(name: str, seen_at: datetime | None, details: Json) -> Json:

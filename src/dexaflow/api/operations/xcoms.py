@@ -57,7 +57,7 @@ def get_xcom_entry(
     instance = find_try(call, place)
     xcom = _find(call.tx, instance, xcom_key)
     value = msgspec.msgpack.decode(xcom.value)
-    value = described(value) if deserialize else value
+    value = described(_parsed(value)) if deserialize else value
     return _view(call, instance, xcom, str(value) if stringify and value is not None else value)
 
 
@@ -79,6 +79,14 @@ def update_xcom_entry(
 def delete_xcom_entry(call: Call, place: PlaceInPath, xcom_key: str) -> None:
     instance = find_try(call, place)
     call.edit(lambda batch: batch.transaction.delete(_find(batch.transaction, instance, xcom_key)))
+
+
+def _parsed(value: Any) -> Any:
+    """The UI writes whatever is typed into it as a string."""
+    try:
+        return msgspec.json.decode(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        return value
 
 
 def _find(tx: Transaction, instance: TaskInstance, key: str) -> XCom:

@@ -76,7 +76,7 @@ def spec_view(spec: DagSpec) -> Json:
         "end_date": spec.end_date,
         "timezone": _zone_name(spec.timezone),
         "is_paused_upon_creation": spec.is_paused_upon_creation,
-        "params": _params(spec.params, "dag"),
+        "params": _params(spec.params),
         "default_args": spec.default_args,
         "owner_links": spec.owner_links,
         "render_template_as_native_obj": spec.render_template_as_native_obj,
@@ -106,7 +106,7 @@ def task_view(task: TaskSpec, spec: DagSpec, downstream: list[str]) -> Json:
         "execution_timeout": _time_delta(task.execution_timeout),
         "retry_delay": _time_delta(task.retry_delay),
         "downstream_task_ids": sorted(downstream),
-        "params": _params(spec.params, "dag") | _params(task.params, "task"),
+        "params": _params(spec.params | task.params),
         "class_ref": {"module_path": task.operator_module, "class_name": task.operator_class},
         "is_mapped": task.expansion is not None,
         "extra_links": sorted(task.extra_links),
@@ -127,9 +127,8 @@ def asset_expression(condition: AssetCondition | None, ids: Mapping[AssetKey, in
         case AssetAny(operands):
             return {"any": [asset_expression(operand, ids) for operand in operands]}
         case Asset(name, uri, group):
-            return {
-                "asset": {"name": name, "uri": uri, "group": group, "id": ids.get(condition.key)}
-            }
+            named = {"name": name, "uri": uri, "group": group}
+            return {"asset": named | {"id": ids.get(condition.key), "hidden": False}}
         case AssetAlias(name, group):
             return {"alias": {"name": name, "group": group}}
         case AssetNameRef(name):
@@ -152,13 +151,13 @@ def file_of(token: str) -> tuple[str, str]:
         raise NotFoundError("No file has this token.") from None
 
 
-def _params(params: Mapping[str, ParamSpec], source: str) -> Json:
+def _params(params: Mapping[str, ParamSpec]) -> Json:
     return {
         name: {
             "value": param.value,
             "schema": param.schema,
             "description": param.description,
-            "source": source,
+            "source": None,
         }
         for name, param in params.items()
     }

@@ -32,6 +32,7 @@ from dexaflow.store.browse.filters import (
 from dexaflow.store.browse.functions import Seconds
 from dexaflow.store.browse.listing import Listing, columns, records
 from dexaflow.store.history import of_run
+from dexaflow.store.tables.agents import execution
 from dexaflow.store.tables.dags import dag, version
 from dexaflow.store.tables.data import rendered_fields, task_state_entry, xcom
 from dexaflow.store.tables.runs import input_request, region, run, task_instance, trigger
@@ -178,6 +179,13 @@ def surroundings(tx: Transaction, try_ids: Sequence[UUID]) -> dict[UUID, Surroun
         for row in tx.read(_SURROUNDINGS, {"ids": try_ids[start : start + _IDS_A_QUERY]}).all():
             found[row[0]] = Surroundings._make(row)
     return found
+
+
+_EXECUTION = sa.select(execution.c.id).where(execution.c.subject_id == sa.bindparam("id")).limit(1)
+
+
+def has_execution(tx: Transaction, try_id: UUID) -> bool:
+    return tx.read(_EXECUTION, {"id": try_id}).first() is not None
 
 
 def regions(tx: Transaction, key: RunKey) -> list[Region]:

@@ -204,3 +204,10 @@ DEADLINES = Listing(
     },
     default_order=["deadline_time"],
 )
+
+DEADLINE_TIMES = Listing(
+    sa.select(deadline.c.due_at, deadline.c.missed),
+    tuple[Any, ...],
+    key=[deadline.c.due_at],
+    filters={"dag_id": equal(deadline.c.dag_id), **between("deadline_time", deadline.c.due_at)},
+)
