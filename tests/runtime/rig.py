@@ -112,7 +112,7 @@ class Plane:
         self._applied: dict[UUID, int] = defaultdict(int)
         self._returned: dict[UUID, wire.Returned] = {}
 
-    def connected(self, hello, send, hang_up):
+    def connected(self, hello, send, hang_up, serves):
         self.hellos.append(hello)
         self.send, self.hang_up = send, hang_up
         send([wire.Welcome(self.settings), *map(wire.Serve, self.codebases.values())])

@@ -125,7 +125,11 @@ class _PreparedRoute(APIRoute):
         validate_and_answer = super().get_route_handler()
         dependants = (self.dependant, *self.dependant.dependencies)
         parameters = {field.alias for each in dependants for field in each.query_params}
+<<<<<<< Updated upstream
         role = self._role
+=======
+        role, owner = self.operation.role, self._services.owner_secret
+>>>>>>> Stashed changes
 
         # Around FastAPI's handler, so that a stranger's body is never read.
         async def handle(plain: Request) -> Response:
@@ -133,7 +137,7 @@ class _PreparedRoute(APIRoute):
             call = request.state.call = Call(self._services, request, self.name, parameters)
             if role is not PUBLIC:
                 try:
-                    call.user = await in_thread(call, lambda: authenticate(call.tx, request))
+                    call.user = await in_thread(call, lambda: authenticate(call.tx, request, owner))
                 except HTTPException:
                     if wants_page(request) and not self.path.startswith(("/api/", "/ui/")):
                         return to_login(request)

@@ -40,6 +40,8 @@ class Services:
     """More operations, under the same login, roles and audit log."""
     reparse: Callable[[str, str], None] | None = None
     """Has a project's file parsed again soon. It is called from any thread."""
+    owner_secret: str | None = None
+    """Acts as an admin while this process lives, so that its owner's commands need no login."""
 
     versions: Versions = field(default_factory=Versions, init=False)
     throttle: Throttle = field(default_factory=Throttle, init=False)

@@ -114,6 +114,17 @@ class Engine:
     def execution(self, execution_id: UUID) -> Execution | None:
         return self._world.fleet.executions.get(execution_id)
 
+    def codebase_of(self, execution: Execution) -> str | None:
+        """An asset's watcher has no run."""
+        if run := self._world.runs.get(execution.run_key):
+            return run.origin.codebase
+        dag = self._world.dags.get(execution.dag_id)
+        return dag.version.origin.codebase if dag else None
+
+    def is_busy(self, agent_id: UUID) -> bool:
+        agent = self._world.fleet.agents.get(agent_id)
+        return bool(agent and agent.processes)
+
     def instance_of(self, execution_id: UUID) -> TaskInstance | None:
         """The try that an execution runs or calls back for, while that is the current one."""
         execution = self.execution(execution_id)

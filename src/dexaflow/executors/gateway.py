@@ -6,6 +6,7 @@ import logging
 import socket
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from http import HTTPStatus
 from uuid import UUID
 
@@ -17,7 +18,7 @@ from websockets.frames import CloseCode
 from websockets.http11 import Request, Response
 
 from dexaflow.executors.plane import ControlPlane
-from dexaflow.model.protocol import VERSION, FromAgent, Hello, ToAgent
+from dexaflow.model.protocol import DISMISSED, VERSION, FromAgent, Hello, ToAgent
 
 _HELLO_SECONDS = 30.0
 
@@ -29,23 +30,31 @@ _decoder = msgpack.Decoder(list[FromAgent])
 
 
 class Gateway:
-    def __init__(self, plane: ControlPlane, token: str, expects: Callable[[UUID], bool]) -> None:
+    def __init__(
+        self,
+        plane: ControlPlane,
+        token: str,
+        expects: Callable[[UUID], bool],
+        serves: Callable[[UUID, str], bool] = lambda _agent, _codebase: True,
+    ) -> None:
         self.greeted: set[UUID] = set()
         """The agents that have connected at least once."""
         self._plane = plane
         self._authorization = f"Bearer {token}".encode()
         self._expects = expects
+        self._serves = serves
         self._connections: dict[UUID, ServerConnection] = {}
         self._server: Server | None = None
 
-    async def listen(self, listener: socket.socket) -> None:
+    async def listen(self, listener: socket.socket, ping_seconds: float | None = None) -> None:
+        """Only pings tell that an agent on another machine has vanished."""
         self._server = await serve(
             self._converse,
             sock=listener,
             process_request=self._check_token,
             compression=None,
             max_size=None,
-            ping_interval=None,
+            ping_interval=ping_seconds,
             close_timeout=1,
             logger=_library_log,
         )
@@ -54,6 +63,15 @@ class Gateway:
         if self._server:
             self._server.close()
             await self._server.wait_closed()
+
+    @property
+    def connected(self) -> set[UUID]:
+        return set(self._connections)
+
+    async def dismiss(self, agent_id: UUID) -> None:
+        if connection := self._connections.pop(agent_id, None):
+            self._plane.disconnected(agent_id)
+            await connection.close(DISMISSED)
 
     async def see_off(self, agent_id: UUID) -> None:
         """Of a dead agent: hear its last messages, and then no more."""
@@ -99,7 +117,7 @@ class Gateway:
         self._drop(agent_id)
         self.greeted.add(agent_id)
         self._connections[agent_id] = connection
-        self._plane.connected(hello, send, hang_up)
+        self._plane.connected(hello, send, hang_up, partial(self._serves, agent_id))
         try:
             while True:
                 data = await connection.recv(decode=False)

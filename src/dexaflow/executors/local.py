@@ -88,7 +88,7 @@ class LocalExecutor:
         self._plane = plane
         self._gateway = Gateway(plane, self._token, self._expects)
         assert self._agent
-        for agent_id in {*plane.known_agents(), *self._previous} - {self._agent.id}:
+        for agent_id in self._predecessors() - {self._agent.id}:
             await self._bury(agent_id, "Its agent ended while Dexaflow was not running.")
         await self._gateway.listen(listener)
         if not self._agent.process:
@@ -97,9 +97,7 @@ class LocalExecutor:
         self._supervision = asyncio.create_task(self._supervise())
 
     async def stop(self) -> None:
-        if self._supervision:
-            self._supervision.cancel()
-            await asyncio.wait([self._supervision])
+        await self._end_supervision()
         if agent := self._agent:
             agent.signal(signal.SIGTERM)
             await asyncio.wait([agent.death], timeout=_STOP_SECONDS)
@@ -107,6 +105,18 @@ class LocalExecutor:
             await self._clear_away(agent, "Dexaflow was shut down.")
             self._address_file.unlink(missing_ok=True)
         await self._gateway.close()
+
+    def _predecessors(self) -> set[UUID]:
+        """The agents that are dead, unless they have been adopted."""
+        return {*self._plane.known_agents(), *self._previous}
+
+    def _new_agent_id(self) -> UUID:
+        return uuid4()
+
+    async def _end_supervision(self) -> None:
+        if self._supervision:
+            self._supervision.cancel()
+            await asyncio.wait([self._supervision])
 
     def _find_or_spawn(self, first: HeadStart | None) -> socket.socket:
         """The agent's connection waits at this socket until the gateway takes it."""
@@ -149,7 +159,7 @@ class LocalExecutor:
             self._plane.lost(agent_id, reason)
 
     def _spawn(self, first: HeadStart | None = None) -> _Agent:
-        agent_id = uuid4()
+        agent_id = self._new_agent_id()
         Address(self._url, self._token, agent_id).write(self._address_file)
         if self._log_file.exists() and self._log_file.stat().st_size > _LARGEST_AGENT_LOG:
             self._log_file.unlink()

@@ -13,8 +13,17 @@ Sender = Callable[[Sequence[ToAgent]], None]
 class ControlPlane(Protocol):
     """The scheduler, as executors see it. Call it only on its event loop."""
 
-    def connected(self, hello: Hello, send: Sender, hang_up: Callable[[], None]) -> None:
-        """`hang_up` closes the connection, so that the agent reconnects and repeats itself."""
+    def connected(
+        self,
+        hello: Hello,
+        send: Sender,
+        hang_up: Callable[[], None],
+        serves: Callable[[str], bool] = ...,
+    ) -> None:
+        """`hang_up` closes the connection, so that the agent reconnects and repeats itself.
+
+        `serves` says which codebases it may be sent, and get the work of. By default, all.
+        """
 
     def received(self, agent_id: UUID, messages: Sequence[FromAgent]) -> None: ...
 
@@ -25,6 +34,9 @@ class ControlPlane(Protocol):
 
     def known_agents(self) -> Collection[UUID]:
         """Those that have ever connected and have not been reported lost, across restarts."""
+
+    def is_busy(self, agent_id: UUID) -> bool:
+        """Whether losing it might cost a try. Its triggers would just start again elsewhere."""
 
 
 class Executor(Protocol):

@@ -36,8 +36,14 @@ class Grant(Struct, kw_only=True):
     """The only Connections and Variables that a codebase may use. `None` is for all."""
 
     codebase: str
-    connections: tuple[str, ...] | None
-    variables: tuple[str, ...] | None
+    connections: tuple[str, ...] | None = None
+    variables: tuple[str, ...] | None = None
+
+    def has_connection(self, conn_id: str) -> bool:
+        return self.connections is None or conn_id in self.connections
+
+    def has_variable(self, key: str) -> bool:
+        return self.variables is None or key in self.variables
 
 
 class Release(Struct, frozen=True, kw_only=True):

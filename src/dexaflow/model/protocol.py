@@ -26,6 +26,8 @@ from dexaflow.model.spec import CallbackKind
 from dexaflow.model.states import TaskState
 
 VERSION = 1
+DISMISSED = 4000
+"""The code with which a connection is closed to tell the agent to end."""
 
 T = TypeVar("T")
 

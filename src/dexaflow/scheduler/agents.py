@@ -15,6 +15,7 @@ from dexaflow.model.protocol import Call, Returned, Serve, ToAgent, Withdraw
 class Link:
     send: Sender
     hang_up: Callable[[], None]
+    serves: Callable[[str], bool]
     outbox: list[ToAgent] = field(default_factory=list)
 
 
@@ -37,7 +38,7 @@ class Agents:
     def attach(self, agent_id: UUID, link: Link) -> None:
         self.detach(agent_id)
         self.links[agent_id] = link
-        link.outbox.extend(Serve(codebase) for codebase in self.codebases.values())
+        link.outbox.extend(Serve(it) for key, it in self.codebases.items() if link.serves(key))
 
     def detach(self, agent_id: UUID) -> None:
         self.links.pop(agent_id, None)
@@ -53,11 +54,11 @@ class Agents:
 
     def serve(self, codebase: Codebase) -> None:
         self.codebases[codebase.key] = codebase
-        self._tell_all(Serve(codebase))
+        self._tell_all(codebase.key, Serve(codebase))
 
     def withdraw(self, key: str) -> None:
         self.codebases.pop(key, None)
-        self._tell_all(Withdraw(key))
+        self._tell_all(key, Withdraw(key))
 
     def tell(self, agent_id: UUID, message: ToAgent) -> None:
         if link := self.links.get(agent_id):
@@ -68,6 +69,10 @@ class Agents:
         open_call = _OpenCall(call, Future())
         self._new_calls.append(open_call)
         return open_call.result
+
+    def codebase_of_call(self, call_id: UUID) -> str | None:
+        open_call = self._calls.get(call_id)
+        return open_call.call.codebase if open_call else None
 
     def returned(self, returned: Returned) -> None:
         open_call = self._calls.pop(returned.call_id, None)
@@ -81,14 +86,19 @@ class Agents:
         for open_call in [it for it in self._calls.values() if it.agent_id is None]:
             if open_call.result.cancelled():
                 del self._calls[open_call.call.id]
-            elif self.links and open_call.call.codebase in self.codebases:
-                open_call.agent_id = next(iter(self.links))
-                self.tell(open_call.agent_id, open_call.call)
+            elif agent_id := self._serving(open_call.call.codebase):
+                open_call.agent_id = agent_id
+                self.tell(agent_id, open_call.call)
         for link in self.links.values():
             if link.outbox:
                 messages, link.outbox = link.outbox, []
                 link.send(messages)
 
-    def _tell_all(self, message: ToAgent) -> None:
+    def _serving(self, codebase: str) -> UUID | None:
+        able = (agent_id for agent_id, link in self.links.items() if link.serves(codebase))
+        return next(able, None) if codebase in self.codebases else None
+
+    def _tell_all(self, codebase: str, message: ToAgent) -> None:
         for link in self.links.values():
-            link.outbox.append(message)
+            if link.serves(codebase):
+                link.outbox.append(message)

@@ -10,6 +10,7 @@ from msgspec import Struct
 from dexaflow.model.changes import Changes
 from dexaflow.model.events import Event
 from dexaflow.model.instructions import Instruction
+from dexaflow.scheduler.agents import Agents
 from dexaflow.scheduler.state import State
 from dexaflow.store import Store, Transaction
 
@@ -20,9 +21,15 @@ class Batch:
     """Gathers the changes of the events that arrived together, and what must follow the commit."""
 
     def __init__(
-        self, state: State, transaction: Transaction, secrets: Store | None, now: datetime
+        self,
+        state: State,
+        agents: Agents,
+        transaction: Transaction,
+        secrets: Store | None,
+        now: datetime,
     ) -> None:
         self.state = state
+        self.agents = agents
         self.engine = state.engine
         self.now = now
         self.changes: list[Changes] = []

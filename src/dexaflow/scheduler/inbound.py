@@ -36,6 +36,8 @@ class Faults:
 
 
 def join(batch: Batch, hello: Hello) -> None:
+    # A welcome renews the agent's lease, so it must come only from one who still may write.
+    batch.transaction.begin()
     if hello.agent_id not in batch.state.agents:
         agent = batch.state.agents[hello.agent_id] = Agent(
             id=hello.agent_id, hostname=hello.hostname

@@ -37,6 +37,7 @@ from dexaflow.scheduler.agents import Agents, Link
 from dexaflow.scheduler.alarm import Alarm
 from dexaflow.scheduler.batch import Batch
 from dexaflow.scheduler.observer import Observer
+from dexaflow.scheduler.requests.secrets import record_grant
 from dexaflow.scheduler.state import State
 from dexaflow.store import Logs, Store, StoreError, Transaction
 
@@ -77,6 +78,9 @@ class Scheduler:
     ) -> None:
         """`secrets` holds the Variables and Connections, if `store` does not."""
         self.observers: list[Observer] = []
+        self.refusal: Callable[[], StoreError] | None = None
+        """While it is set, as on a replica that does not lead, commands raise what it gives."""
+        self._is_holding = False
         self._store = store
         self._logs = logs
         self._settings = settings
@@ -126,14 +130,22 @@ class Scheduler:
     def serve(self, codebase: Codebase) -> None:
         """Let a project's work be dispatched."""
         self._agents.serve(codebase)
+        self._post(partial(record_grant, codebase=codebase), must_repeat=True)
         self._post(self._announce_codebases)
 
     def withdraw(self, codebase: str) -> None:
         self._agents.withdraw(codebase)
         self._post(self._announce_codebases)
 
+    def hold(self, is_holding: bool) -> None:
+        """While it holds, no task, callback or trigger starts. Files are still parsed."""
+        self._is_holding = is_holding
+        self._post(self._announce_codebases)
+
     def ask(self, codebase: str, job: Job) -> Future[Returned]:
         """Ask users' code, on whichever agent serves it."""
+        if self.refusal:
+            raise self.refusal()
         returned = self._agents.call(Call(uuid4(), codebase, job))
         self._alarm.ring_from_any_thread()
         return returned
@@ -148,8 +160,14 @@ class Scheduler:
 
     # The control plane, as executors see it
 
-    def connected(self, hello: Hello, send: Sender, hang_up: Callable[[], None]) -> None:
-        self._agents.attach(hello.agent_id, Link(send, hang_up, [Welcome(self._settings)]))
+    def connected(
+        self,
+        hello: Hello,
+        send: Sender,
+        hang_up: Callable[[], None],
+        serves: Callable[[str], bool] = lambda _: True,
+    ) -> None:
+        self._agents.attach(hello.agent_id, Link(send, hang_up, serves, [Welcome(self._settings)]))
         self._post(lambda batch: inbound.join(batch, hello))
         self._post(self._announce_codebases)
 
@@ -183,6 +201,9 @@ class Scheduler:
     def known_agents(self) -> Collection[UUID]:
         return list(self._state.agents) if self._state else []
 
+    def is_busy(self, agent_id: UUID) -> bool:
+        return self._state is None or self._state.engine.is_busy(agent_id)
+
     # One turn
 
     def step(self) -> None:
@@ -193,7 +214,7 @@ class Scheduler:
         try:
             with self._store.transaction(self._guard) as transaction:
                 state = self._state or self._load(transaction)
-                batch = Batch(state, transaction, self._secrets, self._clock())
+                batch = Batch(state, self._agents, transaction, self._secrets, self._clock())
                 settle = [_apply(item, batch) for item in inputs]
                 batch.finish()
         except Exception as error:
@@ -250,13 +271,16 @@ class Scheduler:
 
     def _announce_codebases(self, batch: Batch) -> None:
         for agent_id in self._agents.links.keys() & batch.state.agents.keys():
-            batch.tell(AgentServes(agent_id, frozenset(self._agents.codebases)))
+            served = filter(self._agents.links[agent_id].serves, self._agents.codebases)
+            batch.tell(AgentServes(agent_id, frozenset(() if self._is_holding else served)))
 
     def _post(self, apply: Callable[[Batch], None], *, must_repeat: bool = False) -> None:
         self._inbox.append(_Input(apply, must_repeat=must_repeat))
         self._alarm.ring_soon()
 
     def _enqueue(self, apply: Callable[[Batch], T]) -> Future[T]:
+        if self.refusal:
+            raise self.refusal()
         future: Future[T] = Future()
         # A command that has been handed over cannot be taken back.
         future.set_running_or_notify_cancel()

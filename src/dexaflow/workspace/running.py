@@ -5,6 +5,7 @@ ends, so a file that a crash left behind misleads nobody.
 """
 
 import fcntl
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -25,6 +26,8 @@ _PAUSE_SECONDS = 0.02
 class RunningLite(Struct, frozen=True):
     url: str
     pid: int
+    token: str
+    """Acts as the admin. Whoever can read it can read the store, too."""
 
 
 def running_lite(workspace_root: Path) -> RunningLite | None:
@@ -48,6 +51,7 @@ def sole_use(workspace_root: Path) -> Iterator[Callable[[RunningLite], None]]:
         def publish(lite: RunningLite) -> None:
             file.write(json.encode(lite))
 
+        os.fchmod(file.fileno(), 0o600)
         file.truncate(0)
         try:
             yield publish

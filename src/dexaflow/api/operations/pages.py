@@ -24,7 +24,7 @@ def index_page(call: Call, path: str) -> Response:
     if wants_page(call.request):
         # This spares a browser from loading the whole UI only to be sent away by it.
         try:
-            authenticate(call.tx, call.request)
+            authenticate(call.tx, call.request, None)
         except HTTPException:
             return to_login(call.request)
     return bundle.index_page(call.request)

@@ -24,6 +24,7 @@ def main() -> None:
     parser = ArgumentParser(prog="dexaflow.runtime.agent")
     parser.add_argument("--id", type=UUID, required=True)
     parser.add_argument("--address", type=Path, required=True, help="A file with an `Address`.")
+    parser.add_argument("--successors", type=Path, help="A file with `Successors`.")
     parser.add_argument("--slots", type=int, required=True)
     parser.add_argument("--lease", type=float, required=True, help="Seconds to go on alone.")
     parser.add_argument("--tethered", action="store_true", help="End when stdin is closed.")
@@ -47,7 +48,9 @@ async def _run(arguments: Namespace) -> None:
         message = sys.stdin.buffer.read(size)
         if first := msgpack.decode(message, type=HeadStart | None):
             agent.prepare(first)
-    connection = asyncio.create_task(stay_connected(agent, arguments.address, arguments.lease))
+    connection = asyncio.create_task(
+        stay_connected(agent, arguments.address, arguments.successors, arguments.lease)
+    )
     ending = asyncio.Event()
     connection.add_done_callback(lambda _: ending.set())
     loop.add_signal_handler(signal.SIGTERM, ending.set)

@@ -1,6 +1,7 @@
 """How an agent finds its control plane, and what it can do before it has."""
 
 from pathlib import Path
+from typing import Self
 from uuid import UUID
 
 from msgspec import DecodeError, Struct, json
@@ -16,7 +17,22 @@ class HeadStart(Struct, frozen=True):
     settings: Settings
 
 
-class Address(Struct, frozen=True):
+class _InFile(Struct, frozen=True):
+    def write(self, path: Path) -> None:
+        draft = path.with_suffix(".new")
+        draft.touch(mode=0o600)
+        draft.write_bytes(json.encode(self))
+        draft.replace(path)
+
+    @classmethod
+    def read(cls, path: Path) -> Self | None:
+        try:
+            return json.decode(path.read_bytes(), type=cls)
+        except (OSError, DecodeError):
+            return None
+
+
+class Address(_InFile, frozen=True):
     """It is read before each connection, since a restarted control plane has a new one."""
 
     url: str
@@ -25,15 +41,9 @@ class Address(Struct, frozen=True):
     """The agent that is expected."""
     pid: int | None = None
 
-    def write(self, path: Path) -> None:
-        draft = path.with_suffix(".new")
-        draft.touch(mode=0o600)
-        draft.write_bytes(json.encode(self))
-        draft.replace(path)
 
-    @staticmethod
-    def read(path: Path) -> "Address | None":
-        try:
-            return json.decode(path.read_bytes(), type=Address)
-        except (OSError, DecodeError):
-            return None
+class Successors(_InFile, frozen=True):
+    """A server's other replicas, one of which leads if the agent's own no longer does."""
+
+    urls: tuple[str, ...]
+    token: str

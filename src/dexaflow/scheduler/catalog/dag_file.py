@@ -117,14 +117,17 @@ class DagFile:
         except UserError as error:
             parsed = ParsedFile(error=str(error))
         self.parsed_at = time.monotonic()
-        source = import_fingerprint(self.path, map(Path, parsed.reads.files), self._shared.root)
-        digest = f"{self.origin} {self._environment} {source}"
+        digest = self.origin.bundle or self._code_digest(parsed.reads)
         before = self.result
         self.result = await self._shared.commit(
             lambda batch: registry.register_file(batch, self.origin, parsed, digest)
         )
         self._dependencies = self._depend_on(parsed.reads)
         self._report(before)
+
+    def _code_digest(self, reads: ImportReads) -> str:
+        source = import_fingerprint(self.path, map(Path, reads.files), self._shared.root)
+        return f"{self.origin} {self._environment} {source}"
 
     def _depend_on(self, reads: ImportReads) -> Dependencies:
         return Dependencies(reads, self.result, self._shared.root, stamps_now(self._shared.store))

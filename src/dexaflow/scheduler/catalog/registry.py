@@ -54,11 +54,15 @@ def register_file(batch: Batch, origin: Origin, file: ParsedFile, code_digest: s
             result.changed.append(dag_id)
         result.missing_pools |= _set_warnings(batch, dag)
     for dag_id in held.difference(result.dag_ids):
-        batch.command(RetireDag(dag_id))
-        batch.transaction.delete(*origins.warnings(batch.transaction, dag_id))
+        retire(batch, dag_id)
     result.error = "\n\n".join(errors) or None
     _set_failure(batch, origin, result)
     return result
+
+
+def retire(batch: Batch, dag_id: str) -> None:
+    batch.command(RetireDag(dag_id))
+    batch.transaction.delete(*origins.warnings(batch.transaction, dag_id))
 
 
 def forget_file(batch: Batch, origin: Origin) -> None:

@@ -25,6 +25,16 @@ class Caller:
         if self.execution and self.execution.agent_id != agent_id:
             raise UserError("This execution belongs to another agent.")
 
+    def codebase(self) -> str:
+        """Whose code asks. Only one that is running has any."""
+        if self.execution:
+            found = self.batch.engine.codebase_of(self.execution)
+        else:
+            found = self.batch.agents.codebase_of_call(self.id)
+        if found is None:
+            raise ConflictError("This process no longer runs a task, or imports a Dag file.")
+        return found
+
     def own_try(self, try_id: UUID | None = None) -> TaskInstance:
         """The only one that it may change."""
         instance = self.batch.engine.instance_of(self.id)

@@ -86,6 +86,7 @@ class _Lite:
             links=[EDITOR_LINK],
             routes=[editor_routes(self._workspace.root, self._catalog, self._loop)],
             reparse=reparse,
+            owner_secret=self._launch.address.token,
         )
         return create_app(services)
 

@@ -6,6 +6,7 @@ is even imported. Keep this module's own imports light.
 
 import asyncio
 import os
+import secrets
 import signal
 import socket
 from collections.abc import Callable
@@ -52,7 +53,8 @@ def run_lite(path: Path | None, port: int, on_ready: Callable[[Ready], None]) ->
     scope = existing(path or workspace.root)
     _refuse_to_search_everything(scope)
     with sole_use(workspace.root) as publish, listen(_HOST, port) as listener:
-        address = RunningLite(f"http://{_HOST}:{listener.getsockname()[1]}", os.getpid())
+        url = f"http://{_HOST}:{listener.getsockname()[1]}"
+        address = RunningLite(url, os.getpid(), secrets.token_urlsafe(32))
         publish(address)
         launch = Launch(
             workspace=workspace, scope=scope, listener=listener, address=address, on_ready=on_ready

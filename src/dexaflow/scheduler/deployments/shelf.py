@@ -1,0 +1,134 @@
+"""The bundles that this replica has unpacked, built an environment for, and serves."""
+
+import asyncio
+import shutil
+import tempfile
+import time
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec import structs
+
+from dexaflow.deploy.bundle import SHORT
+from dexaflow.deploy.unpacking import Inspection, inspect, project_in, unpack
+from dexaflow.model.codebase import Codebase
+from dexaflow.model.dag import Origin
+from dexaflow.model.errors import NotFoundError, UserError
+from dexaflow.scheduler.loop import Scheduler
+from dexaflow.scheduler.projects import origin_of
+from dexaflow.store.storage import Storage
+from dexaflow.workspace import Project
+from dexaflow.workspace.codebase import codebase_of
+from dexaflow.workspace.environments import Environment, prepare_environment
+
+_KEPT_SECONDS = 600.0
+"""Since it was last asked for: long enough to read a plan."""
+
+
+def stored_name(digest: str) -> str:
+    return f"bundles/{digest}.zip"
+
+
+@dataclass(frozen=True)
+class Loaded:
+    digest: str
+    inspection: Inspection
+    project: Project
+    environment: Environment
+    codebase: Codebase
+
+    @property
+    def files(self) -> dict[Origin, Path]:
+        origins = {origin_of(self.project, path): path for path in self.project.dag_files}
+        return {structs.replace(it, bundle=self.digest): path for it, path in origins.items()}
+
+
+class Shelf:
+    def __init__(self, scheduler: Scheduler, storage: Storage, state: Path) -> None:
+        self.folder = state / "bundles"
+        self.progress: dict[str, str] = {}
+        """By digest, the last word on each environment that is being built."""
+        self._scheduler = scheduler
+        self._storage = storage
+        self._airflow_home = state / "airflow"
+        self._loads: dict[str, asyncio.Task[Loaded]] = {}
+        self._wanted_at: dict[str, float] = {}
+        self.folder.mkdir(parents=True, exist_ok=True)
+        # Tasks that an earlier process started may still be running in these.
+        self._wanted_at.update((left.name, time.monotonic()) for left in self.folder.iterdir())
+
+    def load(self, digest: str) -> asyncio.Task[Loaded]:
+        """The same task each time, unless that has failed."""
+        self._wanted_at[digest] = time.monotonic()
+        task = self._loads.get(digest)
+        if task is None or (task.done() and task.exception()):
+            task = self._loads[digest] = asyncio.create_task(self._load(digest))
+        return task
+
+    async def inspection(self, digest: str) -> Inspection | None:
+        """Of any bundle, without building anything. None if it cannot be had."""
+        try:
+            return await asyncio.to_thread(self._fetch, digest)
+        except UserError:
+            return None
+
+    def keep_only(self, digests: Collection[str]) -> None:
+        now = time.monotonic()
+        self._wanted_at.update(dict.fromkeys(digests, now))
+        for digest, wanted_at in list(self._wanted_at.items()):
+            task = self._loads.get(digest)
+            if now - wanted_at > _KEPT_SECONDS and (task is None or task.done()):
+                del self._wanted_at[digest]
+                self._loads.pop(digest, None)
+                self._scheduler.withdraw(digest)
+                shutil.rmtree(self.folder / digest, ignore_errors=True)
+
+    async def close(self) -> None:
+        for digest, task in self._loads.items():
+            task.cancel()
+            self._scheduler.withdraw(digest)
+        await asyncio.gather(*self._loads.values(), return_exceptions=True)
+
+    async def _load(self, digest: str) -> Loaded:
+        inspection = await asyncio.to_thread(self._fetch, digest)
+        project = await asyncio.to_thread(project_in, self.folder / digest / "files", inspection)
+        try:
+            environment = await prepare_environment(
+                project, lambda line: self.progress.update({digest: f"{project.name}: {line}"})
+            )
+        finally:
+            self.progress.pop(digest, None)
+        # One home for all, so that they share a template and a deploy need not import Airflow.
+        codebase = structs.replace(
+            codebase_of(project, environment, self._airflow_home), key=digest
+        )
+        self._scheduler.serve(codebase)
+        return Loaded(digest, inspection, project, environment, codebase)
+
+    def _fetch(self, digest: str) -> Inspection:
+        """A bundle's folder appears whole, or not at all."""
+        folder = self.folder / digest
+        try:
+            if folder.exists():
+                with (folder / "bundle.zip").open("rb") as packed:
+                    return inspect(packed, digest)
+            with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
+                draft = Path(scratch, digest)
+                draft.mkdir()
+                self._download(digest, draft / "bundle.zip")
+                with (draft / "bundle.zip").open("rb") as packed:
+                    inspection = unpack(packed, digest, draft / "files")
+                if not folder.exists():
+                    draft.rename(folder)
+                return inspection
+        except OSError as error:
+            raise UserError(f"Cannot unpack a bundle in {self.folder}: {error.strerror}.") from None
+
+    def _download(self, digest: str, file: Path) -> None:
+        if not self._storage.exists(stored_name(digest)):
+            raise NotFoundError(
+                f"The bundle {digest[:SHORT]} is not in the server's storage. "
+                "All replicas must have the same DEXAFLOW_STORAGE_URL."
+            )
+        self._storage.download(stored_name(digest), file)
