@@ -125,11 +125,7 @@ class _PreparedRoute(APIRoute):
         validate_and_answer = super().get_route_handler()
         dependants = (self.dependant, *self.dependant.dependencies)
         parameters = {field.alias for each in dependants for field in each.query_params}
-<<<<<<< Updated upstream
-        role = self._role
-=======
-        role, owner = self.operation.role, self._services.owner_secret
->>>>>>> Stashed changes
+        role, owner = self._role, self._services.owner_secret
 
         # Around FastAPI's handler, so that a stranger's body is never read.
         async def handle(plain: Request) -> Response:
