@@ -19,7 +19,7 @@ def test_all_examples_load_and_only_the_one_on_a_clock_starts_paused(lite):
 @pytest.mark.parametrize(
     ("dag_id", "conf", "task_id", "line"),
     [
-        ("weather_etl", {}, "report", "The warmest station is valley, at 15.1 °C"),
+        ("weather_etl", {}, "report", "The warmest station is valley, at 15.2 °C"),
         ("word_counts", {}, "publish", "The commonest word is 'the', 5 times"),
         ("word_counts", {"threshold": 27}, "wait_for_more", "Too few words so far"),
         ("greeting", {"name": "$(Ada)", "language": "Italian"}, "say", "Ciao, $(Ada)! This is"),

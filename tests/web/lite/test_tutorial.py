@@ -16,6 +16,7 @@ from tests.support.waiting import eventually
 
 TUTORIAL = (Path(__file__).parents[3] / "docs" / "tutorial.md").read_text()
 SOURCE = re.search(r"```python\n(.*?)```", TUTORIAL, re.DOTALL)[1]
+TICK = "path[d='M20 6 9 17l-5-5']"  # all that a green cell holds
 
 
 @pytest.fixture(scope="module")
@@ -41,14 +42,13 @@ def test_from_the_login_to_an_error_that_is_mended_in_the_editor(lite, project, 
         page.get_by_test_id("trigger-dag-button").click()
         page.get_by_test_id("trigger-dag-submit").click()
         cells = page.locator("a[id^=grid-]")
-        expect(cells.locator("[data-testid=task-state-badge]")).to_have_count(3)
-        expect(page.get_by_text("Success", exact=True)).to_have_count(4)
+        expect(cells.locator(TICK)).to_have_count(3)
         photograph(page, "grid")
 
         page.locator("a[id^=grid-][id$=work_out_fines]").click()
         expect(page.get_by_text("4 of 12 loans are overdue")).to_be_visible()
         page.get_by_role("button", name="Show Graph").click()
-        expect(page.locator(".react-flow__node")).to_have_count(3)
+        expect(page.locator(".react-flow__node", has_text="success")).to_have_count(3)
         expect(page.locator(".react-flow__edge")).to_have_count(2)
         photograph(page, "graph")
 
