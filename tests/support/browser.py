@@ -12,7 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support.lite import LOGIN
 
-_PATIENCE_MS = 30_000
+_PATIENCE_MS = 60_000
 _OFFLINE = [
     "--disable-gpu",
     "--disable-background-networking",

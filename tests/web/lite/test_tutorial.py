@@ -39,6 +39,7 @@ def test_from_the_login_to_an_error_that_is_mended_in_the_editor(lite, project, 
         log_in(page, lite.password)
         page.get_by_role("link", name="Dags", exact=True).first.click()
         page.get_by_role("link", name="overdue_books", exact=True).click()
+        expect(page.get_by_role("link", name="work_out_fines")).to_be_visible()
         page.get_by_test_id("trigger-dag-button").click()
         page.get_by_test_id("trigger-dag-submit").click()
         cells = page.locator("a[id^=grid-]")
