@@ -53,9 +53,9 @@ def test_from_the_login_to_an_error_that_is_mended_in_the_editor(lite, project, 
         expect(page.locator(".react-flow__edge")).to_have_count(2)
         photograph(page, "graph")
 
-        write_files(project, {"dag.py": "import no_such_module\n" + SOURCE})
-        eventually(lite.import_errors)
         page.get_by_role("link", name="Dags", exact=True).first.click()
+        expect(page.get_by_role("link", name="weather_etl", exact=True)).to_be_visible()
+        write_files(project, {"dag.py": "import no_such_module\n" + SOURCE})
         page.get_by_role("button", name="Dag Import Error").click()
         page.get_by_text(f"{project.name}/dag.py").first.click()
         expect(page.get_by_text("No module named 'no_such_module'")).to_be_visible()

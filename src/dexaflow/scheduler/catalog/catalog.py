@@ -92,6 +92,11 @@ class Catalog(Observer):
     def is_empty(self) -> bool:
         return not self._projects
 
+    @property
+    def revision(self) -> str:
+        """It changes when Dags or import errors do. Any thread may read it."""
+        return self._shared.revision.hex
+
     def reparse(self, project: str, file: str) -> None:
         origin = Origin(project=project, file=file)
         self.notice({each.path for each in self._files() if each.origin == origin})

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Collection
-from functools import partial
 from pathlib import Path
 
 from dexaflow.model.codebase import ImportReads, ParsedFile
@@ -75,7 +74,7 @@ class DagFile:
 
     def remove(self) -> None:
         self.hold()
-        self._shared.commit(partial(registry.forget_file, origin=self.origin))
+        self._shared.forget(self.origin)
 
     def _follow_change(self) -> None:
         calm = time.monotonic() - self.parsed_at > _CALM_SECONDS
@@ -119,9 +118,7 @@ class DagFile:
         self.parsed_at = time.monotonic()
         digest = self.origin.bundle or self._code_digest(parsed.reads)
         before = self.result
-        self.result = await self._shared.commit(
-            lambda batch: registry.register_file(batch, self.origin, parsed, digest)
-        )
+        self.result = await asyncio.wrap_future(self._shared.register(self.origin, parsed, digest))
         self._dependencies = self._depend_on(parsed.reads)
         self._report(before)
 

@@ -1,12 +1,10 @@
 """An import error that no Dag file caused: bad YAML, or a failed install."""
 
-from functools import partial
 from pathlib import Path
 
 from dexaflow.model.codebase import ParsedFile
 from dexaflow.model.dag import Origin
 from dexaflow.model.errors import UserError
-from dexaflow.scheduler.catalog import registry
 from dexaflow.scheduler.catalog.shared import Shared, log
 from dexaflow.workspace import InvalidFilesError, Problem
 
@@ -34,10 +32,10 @@ class Failure:
             self.clear()
         self.problems, self.origin = problems, origin
         parsed = ParsedFile(error=str(error), error_line=problems[0].line)
-        self._shared.commit(lambda batch: registry.register_file(batch, origin, parsed, ""))
+        self._shared.register(origin, parsed)
         log.warning("✗ %s does not load\n%s", self._project, error)
 
     def clear(self) -> None:
         if self.origin:
-            self._shared.commit(partial(registry.forget_file, origin=self.origin))
+            self._shared.forget(self.origin)
         self.problems, self.origin = (), None

@@ -28,6 +28,8 @@ class Registered(Struct, kw_only=True):
     taken_ids: set[str] = set()
     """Declared here, but held by another file."""
     missing_pools: set[str] = set()
+    is_news: bool = False
+    """Whether a Dag came, changed or went, or the import error did."""
 
 
 def register_file(batch: Batch, origin: Origin, file: ParsedFile, code_digest: str) -> Registered:
@@ -56,7 +58,10 @@ def register_file(batch: Batch, origin: Origin, file: ParsedFile, code_digest: s
     for dag_id in held.difference(result.dag_ids):
         retire(batch, dag_id)
     result.error = "\n\n".join(errors) or None
-    _set_failure(batch, origin, result)
+    error_before = _set_failure(batch, origin, result)
+    result.is_news = (
+        bool(result.changed or held - {*result.dag_ids}) or result.error != error_before
+    )
     return result
 
 
@@ -84,7 +89,8 @@ def _duplicate(holder: Dag, origin: Origin) -> str:
     )
 
 
-def _set_failure(batch: Batch, origin: Origin, result: Registered) -> None:
+def _set_failure(batch: Batch, origin: Origin, result: Registered) -> str | None:
+    """Returns the error that it had before."""
     tx = batch.transaction
     old = tx.get(ImportFailure, origin.project, origin.file)
     if result.error:
@@ -99,6 +105,7 @@ def _set_failure(batch: Batch, origin: Origin, result: Registered) -> None:
         tx.save(failure)
     elif old:
         tx.delete(old)
+    return old.message if old else None
 
 
 def _set_warnings(batch: Batch, dag: ParsedDag) -> set[str]:

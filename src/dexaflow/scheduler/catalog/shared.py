@@ -4,10 +4,15 @@ import asyncio
 import logging
 import os
 from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, TypeVar
+from uuid import uuid4
 
+from dexaflow.model.codebase import ParsedFile
+from dexaflow.model.dag import Origin
 from dexaflow.scheduler.batch import Batch
+from dexaflow.scheduler.catalog.registry import Registered, register_file
 from dexaflow.scheduler.loop import Scheduler
 from dexaflow.store import Store
 
@@ -27,6 +32,7 @@ class Shared:
         self.fast_lane = asyncio.Semaphore(_SAVED_FILES_AT_ONCE)
         self.slow_lane = asyncio.Semaphore(min(os.cpu_count() or 1, _MOST_FILES_AT_ONCE))
         self.has_loaded = False
+        self.revision = uuid4()
         self._tasks: set[asyncio.Task[None]] = set()
         self._one_ended = asyncio.Event()
 
@@ -50,6 +56,18 @@ class Shared:
     def commit(self, change: Callable[[Batch], T]) -> asyncio.Future[T]:
         """Changes take effect in the order of these calls, whether or not anyone waits."""
         return asyncio.wrap_future(self.scheduler.edit(change))
+
+    def register(self, origin: Origin, file: ParsedFile, digest: str = "") -> Future[Registered]:
+        def note(done: Future[Registered]) -> None:
+            if not done.exception() and done.result().is_news:
+                self.revision = uuid4()
+
+        outcome = self.scheduler.edit(lambda batch: register_file(batch, origin, file, digest))
+        outcome.add_done_callback(note)
+        return outcome
+
+    def forget(self, origin: Origin) -> None:
+        self.register(origin, ParsedFile())
 
     def shown(self, path: Path) -> Path:
         return path.relative_to(self.root) if path.is_relative_to(self.root) else path
