@@ -55,13 +55,12 @@ def register_file(batch: Batch, origin: Origin, file: ParsedFile, code_digest: s
         if not before or before.is_stale or before.version_id != after.version_id:
             result.changed.append(dag_id)
         result.missing_pools |= _set_warnings(batch, dag)
-    for dag_id in held.difference(result.dag_ids):
+    gone = held.difference(result.dag_ids)
+    for dag_id in gone:
         retire(batch, dag_id)
     result.error = "\n\n".join(errors) or None
     error_before = _set_failure(batch, origin, result)
-    result.is_news = (
-        bool(result.changed or held - {*result.dag_ids}) or result.error != error_before
-    )
+    result.is_news = bool(result.changed or gone) or result.error != error_before
     return result
 
 
