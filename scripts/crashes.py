@@ -9,6 +9,7 @@ import argparse
 import json
 import random
 import statistics
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -221,7 +222,10 @@ def main():
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, crashes(Path(folder), arguments.seed) as rig:
         for victim in arguments.victim or Victim:
-            seconds = [rig.survive(victim) for _ in range(arguments.count)]
+            seconds = []
+            for number in range(1, arguments.count + 1):
+                seconds.append(rig.survive(victim))
+                print(f"{victim} {number}: {seconds[-1]:.2f} s", file=sys.stderr)
             print(
                 f"{victim}: nothing lost in {len(seconds)} crashes. Work went on after "
                 f"{statistics.median(seconds):.2f} s (median), and {max(seconds):.2f} s at worst.",
