@@ -36,6 +36,8 @@ class Services:
     allowed_hosts: Collection[str] | None = LOOPBACK
     """The names that a request may use for this server. None allows any."""
     links: Sequence[NavLink] = ()
+    scripts: Sequence[str] = ()
+    """The URLs of modules of ours, for the UI's page to load."""
     routes: Sequence["Routes"] = ()
     """More operations, under the same login, roles and audit log."""
     reparse: Callable[[str, str], None] | None = None

@@ -4,6 +4,7 @@ import gzip
 import html
 import mimetypes
 import re
+from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
@@ -29,9 +30,11 @@ def airflow_version() -> str:
     return distribution("apache-airflow-core").version
 
 
-def index_page(request: Request) -> Response:
+def index_page(request: Request, scripts: Iterable[str] = ()) -> Response:
     base = html.escape(request.scope.get("root_path", "") + "/")
     page = _template().replace("{{ backend_server_base_url }}", base)
+    tags = "".join(f'<script type="module" src="{html.escape(url)}"></script>' for url in scripts)
+    page = page.replace("</head>", f"{tags}</head>")
     return HTMLResponse(page, headers={"Cache-Control": "no-store"})
 
 

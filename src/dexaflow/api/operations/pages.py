@@ -27,4 +27,4 @@ def index_page(call: Call, path: str) -> Response:
             authenticate(call.tx, call.request, None)
         except HTTPException:
             return to_login(call.request)
-    return bundle.index_page(call.request)
+    return bundle.index_page(call.request, call.services.scripts)

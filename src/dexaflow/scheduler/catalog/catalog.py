@@ -58,7 +58,7 @@ class Catalog(Observer):
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """Projects begin to load at once. Afterwards, none of their work is dispatched."""
+        """Projects begin to load at once."""
         shared = self._shared
         async with aclosing(watch(shared.root)) as batches:
             shared.scheduler.observers.append(self)
@@ -73,8 +73,6 @@ class Catalog(Observer):
             finally:
                 shared.scheduler.observers.remove(self)
                 await shared.stop()
-                for name in self._projects:
-                    shared.scheduler.withdraw(name)
 
     async def loaded(self) -> None:
         """Returns once every file has given its Dags or its error."""

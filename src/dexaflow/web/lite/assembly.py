@@ -73,6 +73,7 @@ class _Lite:
         from dexaflow.api.app import create_app
         from dexaflow.api.services import Services
         from dexaflow.web.editor import EDITOR_LINK, editor_routes
+        from dexaflow.web.lite.refresh import REFRESH_SCRIPT, refresh_routes
 
         def reparse(project: str, file: str) -> None:
             self._loop.call_soon_threadsafe(self._catalog.reparse, project, file)
@@ -84,13 +85,18 @@ class _Lite:
             scheduler=self._scheduler,
             settings=self._workspace.settings,
             links=[EDITOR_LINK],
-            routes=[editor_routes(self._workspace.root, self._catalog, self._loop)],
+            scripts=[REFRESH_SCRIPT],
+            routes=[
+                editor_routes(self._workspace.root, self._catalog, self._loop),
+                refresh_routes(self._catalog),
+            ],
             reparse=reparse,
             owner_secret=self._launch.address.token,
         )
         return create_app(services)
 
     async def _let_tasks_finish(self, signals: asyncio.Queue[None]) -> None:
+        self._scheduler.hold(True)
         draining = await Draining.begin(self._scheduler)
         if not draining.count:
             return
