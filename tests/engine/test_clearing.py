@@ -116,6 +116,8 @@ def test_tasks_can_be_named_by_group_or_by_try(harness):
     assert harness.clear(try_ids=ids) == ["m[1]"]
     with pytest.raises(NotFoundError):
         harness.clear(try_ids=ids)
+    with pytest.raises(NotFoundError, match="no task group"):
+        harness.clear(group_id="other")
 
 
 @pytest.mark.parametrize(

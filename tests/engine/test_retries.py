@@ -71,6 +71,12 @@ def test_back_off_stops_at_the_longest_delay(harness):
     assert retry_delay(spec, harness.run(), 4, 86_400) == timedelta(minutes=6)
 
 
+def test_a_delay_that_reaches_before_the_calendar_is_no_delay(harness):
+    harness.start(dag(task("a", retries=1, retry_delay=timedelta.min)))
+    harness.fail("a")
+    assert harness.running() == ["a"]
+
+
 def test_a_retry_survives_a_restart(harness):
     harness.start(dag(task("a", retries=1)))
     harness.fail("a")

@@ -9,12 +9,13 @@ from typing import NamedTuple
 AT_ONCE = datetime.fromtimestamp(0, UTC)
 """For a timer that is to go off in this step or the next, even if the clock goes back."""
 
+_START_OF_TIME = datetime(2, 1, 1, tzinfo=UTC)
 _END_OF_TIME = datetime(9999, 1, 1, tzinfo=UTC)
 
 
 def later(moment: datetime, delay: timedelta) -> datetime:
     """`moment + delay`, for a user's delay, which may reach past the calendar."""
-    return moment + min(delay, _END_OF_TIME - moment)
+    return moment + max(_START_OF_TIME - moment, min(delay, _END_OF_TIME - moment))
 
 
 class _Timer(NamedTuple):

@@ -44,7 +44,12 @@ def clear_run(world: World, command: ClearRun) -> Run:
 
 
 def clear_tasks(world: World, command: ClearTasks) -> list[TaskInstance]:
-    plans = [_plan(run, command) for run in _runs(world, command)]
+    runs = _runs(world, command)
+    if command.group_id is not None:
+        specs = [world.dags[command.dag_id].version.spec, *(run.graph.spec for run in runs)]
+        if not any(spec.groups_around(command.group_id) for spec in specs):
+            raise NotFoundError(f"Dag {command.dag_id!r} has no task group {command.group_id!r}.")
+    plans = [_plan(run, command) for run in runs]
     affected = [instance for plan in plans for instance in (*plan.cleared, *plan.dropped)]
     if command.dry_run:
         return affected
