@@ -43,6 +43,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     # [dag_processor]
     min_file_process_interval: Seconds = 30.0
 
+    # [state_store]
+    clear_on_success: bool = False
+
     # [api]
     instance_name: str = ""
     maximum_page_limit: Positive = 100

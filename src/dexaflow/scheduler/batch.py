@@ -73,16 +73,24 @@ class Batch:
         self.changes.append(changes)
 
     def finish(self) -> None:
+        # What the engine dispatches may depend on XComs that arrived in this batch.
+        self._write_own()
         self.engine.advance(self.now)
         self._write()
 
     def _write(self) -> None:
         step = self.engine.take()
         self.instructions += step.instructions
-        own, self._unwritten = self._unwritten, Changes()
         # Ours first: they belong to tries that the engine's changes may delete.
-        for changes in (own, step.changes):
-            if changes:
-                self._transaction.apply(changes)
-                self.state.sequences.forget_changed(changes)
-                self.changes.append(changes)
+        self._write_own()
+        self._apply(step.changes)
+
+    def _write_own(self) -> None:
+        own, self._unwritten = self._unwritten, Changes()
+        self._apply(own)
+
+    def _apply(self, changes: Changes) -> None:
+        if changes:
+            self._transaction.apply(changes)
+            self.state.sequences.forget_changed(changes)
+            self.changes.append(changes)

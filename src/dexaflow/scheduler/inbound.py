@@ -10,8 +10,9 @@ from dexaflow.model.errors import ConflictError, NotFoundError, UserError
 from dexaflow.model.events import AgentJoined, AgentLost, Reported
 from dexaflow.model.protocol import Ack, Answer, Hello, Read, Report, ToAgent, Write
 from dexaflow.model.sdk.refusal import ErrorResponse
+from dexaflow.model.sdk.writes import SucceedTask
 from dexaflow.scheduler.batch import Batch
-from dexaflow.scheduler.requests import Caller, answer, perform
+from dexaflow.scheduler.requests import Caller, answer, perform, task_state
 from dexaflow.store import StoreError
 
 _STATUS_CODES: dict[type[UserError], int] = {NotFoundError: 404, ConflictError: 409}
@@ -94,7 +95,8 @@ def _respond(batch: Batch, agent_id: UUID, request: Read | Write, faults: Faults
         if isinstance(request, Read):
             return answer(request.request, caller)
         if isinstance(request.body, Report):
-            return batch.tell(Reported(caller.id, request.body))
+            _report(caller, request.body)
+            return None
         return perform(request.body, caller)
     except StoreError:
         raise
@@ -103,3 +105,9 @@ def _respond(batch: Batch, agent_id: UUID, request: Read | Write, faults: Faults
     except Exception as error:
         faults.note(agent_id, request, error)
         raise
+
+
+def _report(caller: Caller, report: Report) -> None:
+    caller.batch.tell(Reported(caller.id, report))
+    if isinstance(report, SucceedTask) and caller.batch.state.settings.clear_on_success:
+        task_state.clear_after_success(caller)

@@ -38,6 +38,7 @@ _FIELDS_OUTSIDE_CORE = {
         "use_job_schedule",
     },
     "dag_processor": {"min_file_process_interval"},
+    "state_store": {"clear_on_success"},
     "api": {"instance_name", "maximum_page_limit", "fallback_page_limit"},
 }
 _SECTION_OF = {key: section for section, keys in _FIELDS_OUTSIDE_CORE.items() for key in keys}

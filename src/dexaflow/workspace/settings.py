@@ -130,6 +130,8 @@ def _parse(field: str, text: str) -> Any:
     kind = Settings.__annotations__[field]
     if kind is bool:
         word = text.partition("#")[0].strip().lower()
+        if not word and field == "rerun_with_latest_version":
+            return False  # Airflow's own default for it is blank.
         if word not in _BOOLEANS:
             raise ValueError("Expected True or False")
         return _BOOLEANS[word]

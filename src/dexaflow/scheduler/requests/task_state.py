@@ -5,6 +5,7 @@ from dexaflow.model.run import TaskInstance
 from dexaflow.model.sdk.reads import GetTaskStateStore
 from dexaflow.model.sdk.refusal import ErrorResponse, ErrorType
 from dexaflow.model.sdk.writes import ClearTaskStateStore, DeleteTaskStateStore, SetTaskStateStore
+from dexaflow.model.states import TaskState
 from dexaflow.scheduler.requests.dispatch import Caller, Response, answer, perform, response
 from dexaflow.store import lookups
 
@@ -40,6 +41,13 @@ def _delete(request: DeleteTaskStateStore, caller: Caller) -> None:
 @perform.register
 def _clear(request: ClearTaskStateStore, caller: Caller) -> None:
     lookups.clear_task_state(caller.batch.transaction, caller.own_try(request.ti_id))
+
+
+def clear_after_success(caller: Caller) -> None:
+    """`[state_store] clear_on_success`. A try that was cleared or marked has not succeeded."""
+    instance = caller.batch.engine.instance_of(caller.id)
+    if instance and instance.state is TaskState.SUCCESS:
+        lookups.clear_task_state(caller.batch.transaction, instance)
 
 
 def _entry(caller: Caller, instance: TaskInstance, key: str) -> TaskStateEntry | None:
