@@ -33,10 +33,10 @@ def deferred(server: Server, repeats: int) -> Iterator[Figure]:
     yield from footprint(server, f"{DEFERRED_TASKS:,} deferred tasks")
 
 
-def footprint(server: Server, title: str) -> Iterator[Figure]:
+def footprint(server: Server, title: str, window: float = WINDOW_SECONDS) -> Iterator[Figure]:
     time.sleep(SETTLE_SECONDS)
     cpu_before, start = _total(server, _cpu_seconds), time.monotonic()
-    time.sleep(WINDOW_SECONDS)
+    time.sleep(window)
     share = (_total(server, _cpu_seconds) - cpu_before) / (time.monotonic() - start)
     pss = _total(server, lambda process: process.memory_full_info().pss)
     yield Figure(f"{title}: memory (PSS)", "MB", [pss / 1e6])

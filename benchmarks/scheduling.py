@@ -20,6 +20,7 @@ SAMPLES_PER_REPEAT = 34  # So that the default of three repeats has a 99th perce
 WARM_UP = 2
 DAYS = 365
 IDLE_FILES = 20
+IDLE_SECONDS = 300  # Dexaflow parses such large files again one at a time, and minutes apart.
 
 
 def due_run(system: System, repeats: int) -> Iterator[Figure]:
@@ -57,7 +58,7 @@ def catch_up(system: System, repeats: int) -> Iterator[Figure]:
 def idle_schedules(system: System, repeats: int) -> Iterator[Figure]:
     dags = 100 * IDLE_FILES
     with _serving(system, "idle", dags, copies=IDLE_FILES) as server:
-        yield from footprint(server, f"{dags:,} scheduled Dags, idle")
+        yield from footprint(server, f"{dags:,} scheduled Dags, idle", IDLE_SECONDS)
 
 
 @contextmanager
