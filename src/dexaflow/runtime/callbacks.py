@@ -71,7 +71,6 @@ def _of_task(loaded: DagFile, work: CallbackWork) -> _Calls:
     has_failed = work.kind in (CallbackKind.FAILURE, CallbackKind.RETRY)
     error = Exception(work.reason or "The task failed.") if has_failed else None
     context = ti.get_template_context()
-    context["exception"] = error
     with set_current_context(context):
         for callback in as_list(getattr(task, f"on_{work.kind}_callback")):
             yield partial(callback, context)

@@ -10,7 +10,6 @@ from airflow.sdk.api.datamodels._generated import TaskInstanceState, TIRunContex
 from airflow.sdk.configuration import conf
 from airflow.sdk.execution_time import task_runner
 from airflow.sdk.execution_time.comms import TaskState
-from airflow.sdk.listener import get_listener_manager
 from msgspec import structs, to_builtins
 
 from dexaflow.model.errors import UserError
@@ -57,7 +56,7 @@ def runtime_instance(loaded: DagFile, task: Any, startup: StartupDetails, state:
 def tell_listeners(hook: str, **arguments: Any) -> None:
     """The SDK declares only some of Airflow's hooks. The others exist once a listener has them."""
     try:
-        if call := getattr(get_listener_manager().hook, hook, None):
+        if call := getattr(task_runner.get_listener_manager().hook, hook, None):
             call(**arguments)
     except Exception:
         log.exception("error calling listener")

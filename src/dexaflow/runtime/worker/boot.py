@@ -15,6 +15,7 @@ from dexaflow.model.codebase import Codebase
 from dexaflow.runtime import sdk_patches
 from dexaflow.runtime.orders import Boot, Stamps, stamp
 from dexaflow.runtime.source import is_users
+from dexaflow.runtime.worker import bare_fork
 
 _JUST_SAVED = 2.0
 
@@ -27,6 +28,7 @@ def boot(order: Boot) -> None:
     os.environ["AIRFLOW__CORE__LOAD_EXAMPLES"] = "False"
     os.environ["_AIRFLOW_PROCESS_CONTEXT"] = "client"
     _distrust_fresh_bytecode()
+    bare_fork.watch_handlers()
     if order.codebase:
         settle_in(order.codebase)
     sdk_patches.import_airflow()

@@ -9,11 +9,11 @@ from contextlib import suppress
 from typing import NoReturn
 
 from dexaflow.runtime.orders import FORK, RETIRE, Forked, Reaped
-from dexaflow.runtime.worker import logs, wire
+from dexaflow.runtime.worker import bare_fork, logs, wire
 
 
-def serve_forks(agent_mark: str) -> None:
-    """Returns only in a fork, which then has its own socket, pipe and process group."""
+def serve_forks(agent_mark: str) -> int:
+    """Returns only in a fork, which has its own socket, pipe and group, with its number from 0."""
     logs.flush()
     # A collection in a fork would otherwise write to, and so copy, every page of the heap.
     gc.freeze()
@@ -23,38 +23,45 @@ def serve_forks(agent_mark: str) -> None:
     poller = select.poll()
     poller.register(0, select.POLLIN)
     poller.register(woken, select.POLLIN)
+    number = 0
     try:
-        while not _serve_one(poller, woken):
-            pass
+        while True:
+            if 0 not in dict(poller.poll()):
+                _report_ends(woken)
+            elif _fork(_next_request()):
+                break
+            else:
+                number += 1
     except (EOFError, ConnectionError):
         _clean_up_after_agent(agent_mark)
     signal.set_wakeup_fd(-1)
     signal.signal(signal.SIGCHLD, users_handler)
     os.close(woken)
     os.close(wake)
+    return number
 
 
-def _serve_one(poller: "select.poll", woken: int) -> bool:
-    """True in a fork."""
-    ready = dict(poller.poll())
-    if 0 in ready:
-        request, fds, _, _ = socket.recv_fds(wire.SOCKET, 1, 2)
-        if request == RETIRE:
-            os._exit(0)
-        if request != FORK:
-            raise EOFError
-        return _fork(fds)
+def _next_request() -> list[int]:
+    request, fds, _, _ = socket.recv_fds(wire.SOCKET, 1, 2)
+    if request == RETIRE:
+        os._exit(0)
+    if request != FORK:
+        raise EOFError
+    return fds
+
+
+def _report_ends(woken: int) -> None:
     os.read(woken, 4096)
     with suppress(ChildProcessError):
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
             wire.tell(Reaped(ended[0], os.waitstatus_to_exitcode(ended[1])))
-    return False
 
 
 def _fork(fds: list[int]) -> bool:
+    """True in the fork."""
     try:
         socket_end, pipe_end = fds
-        forked = Forked(os.fork())
+        forked = Forked(bare_fork.fork())
     except (OSError, ValueError) as error:
         forked = Forked(None, f"No process could be forked: {error}")
     if forked.pid == 0:

@@ -44,7 +44,7 @@ from dexaflow.runtime.orders import (
 )
 from dexaflow.runtime.parsing import describe_file
 from dexaflow.runtime.source import explain
-from dexaflow.runtime.worker import logs, monitoring, purity, wire
+from dexaflow.runtime.worker import logs, monitoring, pages, purity, wire
 from dexaflow.runtime.worker.boot import plugins_folder, settle_in, users_modules
 from dexaflow.runtime.worker.comms import new_comms
 from dexaflow.runtime.worker.forking import serve_forks
@@ -60,6 +60,7 @@ def live(boot: Boot) -> NoReturn:
         monitoring.silence()
         if boot.warm_up:
             warm_up(comms)
+            pages.use_huge_pages()
         monitoring.start()
         purity.install()
         signal.signal(signal.SIGURG, _die_if_deaf)
@@ -86,6 +87,7 @@ class _Life:
         self._codebase: Codebase
         self._file: DagFile
         self._watch: ImportWatch | None = None
+        self._footprint_to_record: pages.Footprint | None = None
         self._has_worked = False
 
     def obey(self, order: Order) -> None:
@@ -100,10 +102,7 @@ class _Life:
             case Import(startup):
                 wire.tell(self._import(startup))
             case ServeForks():
-                serve_forks(self._agent_mark)
-                self._mark_programs()
-                if self._watch:
-                    self._watch.entropy.after_fork()
+                self._serve_forks()
             case DoJob(job):
                 wire.tell(self._do(job))
                 _exit(0)
@@ -122,6 +121,19 @@ class _Life:
             _exit(0)
         os._exit(0)
 
+    def _serve_forks(self) -> None:
+        """Returns in each fork."""
+        if not self._watch:
+            serve_forks(self._agent_mark)
+            return
+        footprint = pages.Footprint()
+        if serve_forks(self._agent_mark) == 0:
+            self._footprint_to_record = footprint
+        elif not wire.has_order():
+            footprint.touch()
+        self._mark_programs()
+        self._watch.entropy.after_fork()
+
     def _mark_programs(self) -> None:
         os.environ[MARK] = mark_within(self._agent_mark, os.getpid())
 
@@ -132,6 +144,8 @@ class _Life:
         with monitoring.traced(startup):
             reported = tasks.run_task(self._file, startup)
         if not (stay and reported and os.geteuid() == user):
+            if self._footprint_to_record:
+                self._footprint_to_record.record()
             _exit(0 if reported else 1)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         for name in os.environ.keys() - environ.keys():
@@ -154,8 +168,9 @@ class _Life:
         if watch.objection and self._can_be_shared:
             tasks.log.info(f"Each task imports this file anew, because it {watch.objection}.")
         logs.flush()
-        sharing = watch.sharing if startup.ti.dag_id in self._file.dags else Sharing.NONE
-        return Imported(sharing, watch.stamps, _peak_memory() - peak)
+        if dag := self._file.dags.get(startup.ti.dag_id):
+            sdk_patches.work_ahead(dag, startup.ti_context.dag_run.conf)
+        return Imported(watch.sharing if dag else Sharing.NONE, watch.stamps, _peak_memory() - peak)
 
     def _load(self, file: str) -> DagFile:
         with self._time_limit(file):

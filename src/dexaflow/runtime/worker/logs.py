@@ -19,7 +19,6 @@ from typing import Any
 
 import structlog
 from airflow.sdk.execution_time.task_runner import RuntimeTaskInstance
-from airflow.sdk.log import configure_logging, reset_logging
 from msgspec import json
 
 from dexaflow.model.logs import STDERR, STDOUT
@@ -37,13 +36,13 @@ _lock = threading.RLock()
 
 
 def configure() -> None:
-    """Levels, warnings and uncaught errors stay as the SDK sets them up."""
-    reset_logging()
-    configure_logging(json_output=True, output=io.BytesIO(), sending_to_supervisor=True)
+    """Levels and the logging of warnings stay as Airflow's import has set them."""
     # Loggers that are in use hold on to this very list.
     structlog.get_config()["processors"][:] = [_from_structlog]
-    root = logging.getLogger()
-    root.handlers = [_Handler()]
+    for logger in logging.root.manager.loggerDict.values():
+        if isinstance(logger, logging.Logger) and logger.name.startswith("airflow"):
+            logger.handlers, logger.filters, logger.propagate = [], [], True
+    logging.root.handlers, logging.root.filters = [_Handler(logging.root.level)], []
     sys.stdout = open(1, "w", buffering=1, errors="backslashreplace", closefd=False)  # noqa: SIM115
     sys.stderr = _as_records(2, "error", STDERR)
     os.register_at_fork(after_in_child=_lock._at_fork_reinit)  # type: ignore[attr-defined]

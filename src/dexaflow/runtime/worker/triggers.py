@@ -180,7 +180,9 @@ class _Host:
         if not isinstance(event, TriggerEvent):
             raise TypeError(f"A trigger must yield a TriggerEvent, and this one gave {event!r}.")
         if not (isinstance(event, BaseTaskEndEvent) and work.startup):
-            return TriggerFired(serialize(event.payload))
+            # On Airflow, too, a payload passes through MessagePack, and loses its finer types.
+            sent = comms._new_encoder().encode(event.model_dump()["payload"])
+            return TriggerFired(serialize(msgpack.decode(sent)))
         ti = work.startup.ti
         own = {name: getattr(ti, name) for name in ("dag_id", "run_id", "task_id", "map_index")}
         for key, value in (event.xcoms or {}).items():

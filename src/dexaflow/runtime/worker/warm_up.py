@@ -62,6 +62,7 @@ def warm_up(comms: Any) -> None:
         for _ in range(2):
             loaded = load_file(codebase, "warm_up_dag.py")
             describe_file(loaded)
+        sdk_patches.work_ahead(loaded.dag(_DAG_ID), {})
         for _ in range(_ROUNDS):
             _run_all(loaded)
     for name in os.environ.keys() - environ.keys():

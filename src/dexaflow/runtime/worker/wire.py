@@ -1,5 +1,6 @@
 """A worker's socket, for orders and notices. The SDK's requests use it too, through `comms`."""
 
+import select
 import socket
 from uuid import UUID
 
@@ -13,6 +14,10 @@ SOCKET = socket.socket(fileno=0)
 
 def next_order() -> Order | None:
     return read_order(SOCKET)
+
+
+def has_order() -> bool:
+    return bool(select.select([0], [], [], 0)[0])
 
 
 def tell(notice: Struct, execution_id: UUID | None = None) -> None:
