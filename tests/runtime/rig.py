@@ -12,6 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from uuid import UUID, uuid4
 
+import psutil
 from msgspec import Raw, json, msgpack, structs
 
 from dexaflow.executors.local import LocalExecutor
@@ -162,6 +163,10 @@ class Plane:
             case reads.GetConnection():
                 return ErrorResponse(ErrorType.CONNECTION_NOT_FOUND)
         value = self.xcoms.get((request.run_id, request.task_id, request.key))
+        if isinstance(request, reads.GetXComListItem):
+            items = msgpack.decode(value)
+            found = [len(items), items[request.index % len(items)]]
+            return {"type": "XComResult", "key": request.key, "value": found}
         if isinstance(request, reads.GetXCom):
             return {"type": "XComResult", "key": request.key, "value": value and Raw(value)}
         return {"type": "XComSequenceSliceResult", "root": [Raw(value)] if value else []}
@@ -227,6 +232,10 @@ class Project:
         environ = self.codebase.environ | (environ or {})
         self.codebase = structs.replace(self.codebase, environ=environ, **changes)
         self.plane.serve(self.codebase)
+
+    def withdraw(self) -> None:
+        del self.plane.codebases[self.codebase.key]
+        self.plane.send([wire.Withdraw(self.codebase.key)])
 
     def write(self, name: str, text: str) -> Path:
         path = self.root / name
@@ -319,3 +328,10 @@ async def running(plane: Plane, folder: Path, slots: int = 32, **options):
 
 def raw_lines(seen: Seen) -> list[dict]:
     return [json.decode(line) for line in bytes(seen.log).splitlines()]
+
+
+def is_alive(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

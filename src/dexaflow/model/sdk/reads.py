@@ -39,6 +39,13 @@ class GetXComSequenceSlice(XComRead, frozen=True):
     step: int | None
 
 
+class GetXComListItem(XComRead, frozen=True):
+    """Ours, for a mapped task. Its `XComResult` has `[length, item]`, or None for no list."""
+
+    index: int
+    """It wraps around, since the length is not yet known."""
+
+
 class GetVariable(_Read, frozen=True):
     key: str
 
@@ -133,6 +140,7 @@ ReadRequest = (
     | GetXComCount
     | GetXComSequenceItem
     | GetXComSequenceSlice
+    | GetXComListItem
     | GetVariable
     | GetVariableKeys
     | GetConnection

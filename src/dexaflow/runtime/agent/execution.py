@@ -91,7 +91,7 @@ class Execution(Caller):
     def on_lines(self, lines: list[Line]) -> None:
         if self._log_size > LARGEST_LOG:
             return
-        masked = [self.masker.value(line) for line in lines]
+        masked = [self.masker.line(line) for line in lines]
         data = _encoder.encode_lines(masked)
         if len(data) > LONGEST_LINE:
             data = _encoder.encode_lines(piece for line in masked for piece in _pieces(line))

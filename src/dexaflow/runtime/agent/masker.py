@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from dexaflow.model.masking import MASK, is_sensitive
 from dexaflow.model.settings import Settings
+from dexaflow.runtime.agent.output import Line
 
 _TOKEN = re.compile(r"eyJ[.\w-]*", re.ASCII)
 _TOO_COMMON = "airflow"
 _SHORTEST = 5
+_OUR_KEYS = frozenset({"timestamp", "level", "event", "logger", "filename", "lineno"})
 
 
 class Masker:
@@ -37,13 +40,18 @@ class Masker:
     def learn(self, secrets: frozenset[str]) -> None:
         if not secrets <= self.secrets:
             self.secrets |= secrets
-            longest_first = sorted(self.secrets, key=len, reverse=True)
-            self._pattern = re.compile("|".join(map(re.escape, longest_first)))
+            self._pattern = _pattern_of(self.secrets)
 
     def text(self, text: str) -> str:
         if self._pattern:
             text = self._pattern.sub(MASK, text)
         return _TOKEN.sub(f"eyJ{MASK}", text) if "eyJ" in text else text
+
+    def line(self, line: Line) -> Line:
+        masked = line | {"event": self.text(line["event"])}
+        for key in line.keys() - _OUR_KEYS:
+            masked[key] = self.value(line[key], hidden=is_sensitive(key, self._settings))
+        return masked
 
     def value(self, value: Any, *, hidden: bool = False) -> Any:
         """A copy of JSON data, with no text left under a sensitive key."""
@@ -57,3 +65,9 @@ class Masker:
                 for key, item in value.items()
             }
         return value
+
+
+@lru_cache(maxsize=64)
+def _pattern_of(secrets: frozenset[str]) -> re.Pattern[str]:
+    """The longest first, so that a secret that holds another is hidden whole."""
+    return re.compile("|".join(map(re.escape, sorted(secrets, key=len, reverse=True))))

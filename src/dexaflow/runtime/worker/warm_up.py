@@ -45,6 +45,7 @@ class _Answers:
         self._comms._make_frame(msg).as_bytes()
         answers = {
             "GetXCom": {"type": "XComResult", "key": "key", "value": [1, 2]},
+            "GetXComListItem": {"type": "XComResult", "key": "key", "value": [2, 1]},
             "GetXComSequenceSlice": {"type": "XComSequenceSliceResult", "root": [{"a": 1}]},
         }
         answer = answers.get(msg.type)

@@ -9,6 +9,7 @@ from dexaflow.model.run import Branch, TaskInstance
 from dexaflow.model.sdk.reads import (
     GetXCom,
     GetXComCount,
+    GetXComListItem,
     GetXComSequenceItem,
     GetXComSequenceSlice,
     XComRead,
@@ -54,6 +55,14 @@ def _item(request: GetXComSequenceItem, caller: Caller) -> Response:
 def _items(request: GetXComSequenceSlice, caller: Caller) -> Response:
     wanted = slice(request.start, request.stop, request.step or 1)
     return response("XComSequenceSliceResult", root=_slice(request, wanted, caller))
+
+
+@answer.register
+def _list_item(request: GetXComListItem, caller: Caller) -> Response:
+    source = structs.replace(_source(request, caller), map_index=-1)
+    items = caller.batch.state.sequences.items(caller.batch.transaction, source)
+    found = [len(items), items[request.index % len(items)]] if items else None
+    return response("XComResult", key=request.key, value=found)
 
 
 @perform.register
