@@ -40,7 +40,8 @@ async def test_what_a_task_changes_is_gone_for_the_next(project):
     project.tasks(
         """
         def meddle():
-            seen = [list(SEEN), os.environ.get("LEFT"), os.getcwd(), os.umask(0o077), "mark" in sys.modules]
+            seen = [list(SEEN), os.environ.get("LEFT"), os.getcwd()]
+            seen += [os.umask(0o077), "mark" in sys.modules]
             SEEN.append(1)
             os.environ["LEFT"] = "over"
             os.chdir("/")

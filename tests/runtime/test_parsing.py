@@ -10,7 +10,9 @@ from dexaflow.model.spec import CallbackKind, Concat, Literals, Output, Product,
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
-HEAD = "from airflow.sdk import *\nfrom airflow.providers.standard.operators.empty import EmptyOperator\n"
+HEAD = """from airflow.sdk import *
+from airflow.providers.standard.operators.empty import EmptyOperator
+"""
 
 
 async def parsed(project, text):
@@ -31,7 +33,8 @@ async def test_a_dag_is_described_with_its_maps_groups_and_labels(project):
         @task_group
         def each(x): work(x)
 
-        with DAG("d", params={"n": Param(1, type="integer")}, tags=["b", "a"], on_failure_callback=print):
+        params = {"n": Param(1, type="integer")}
+        with DAG("d", params=params, tags=["b", "a"], on_failure_callback=print):
             a, b = work.override(task_id="a")(), work.override(task_id="b", email="a@example.com")()
             work.override(task_id="m").expand(x=a.zip(b.map(str), fillvalue=0), y=[1, 2])
             each.expand(x=a.concat(b))
@@ -54,7 +57,8 @@ async def test_the_digest_ignores_the_clock_addresses_and_order_but_not_a_change
     text = """
 import datetime, random
 names = random.sample("abcdef", 6)
-arguments = {{"on_failure_callback": lambda c: 0, "thing": [object() for _ in range(random.randrange(999) + 1)][-1]}}
+things = [object() for _ in range(random.randrange(1, 999))]
+arguments = {{"on_failure_callback": lambda c: 0, "thing": things[-1]}}
 now = datetime.datetime.now().replace(microsecond=random.randrange(1, 10**6))
 with DAG("d", start_date=now, default_args=arguments):
     [EmptyOperator(task_id=name, retries={retries}) for name in names]
@@ -74,14 +78,15 @@ with DAG("d", start_date=now, default_args=arguments):
         ("import ctypes\nctypes.string_at(0)", 4, "killed by SIGSEGV"),
         ("Variable.get('missing')", 3, "VARIABLE_NOT_FOUND"),
         (
-            "with DAG('d'):\n    a = EmptyOperator(task_id='a')\n    a >> EmptyOperator(task_id='b') >> a",
+            "with DAG('d'):\n    a = EmptyOperator(task_id='a')\n"
+            "    a >> EmptyOperator(task_id='b') >> a",
             None,
             "Cycle",
         ),
         (
-            "with DAG('d'):\n    EmptyOperator(task_id='a', max_active_tis_per_dag='two')",
+            "with DAG('d'):\n    EmptyOperator(task_id='a', retries=10**30)",
             None,
-            "max_active_tis_per_dag",
+            "cannot be used",
         ),
     ],
 )
@@ -116,7 +121,8 @@ async def test_what_the_import_read_is_reported(project, plane):
     files = {str(project.write(name, "")) for name in ("helper.py", "data.txt")}
     result = await parsed(
         project,
-        "import contextlib, helper\nopen('data.txt').close()\nwith DAG(Variable.get('name')): pass\n"
+        "import contextlib, helper\nopen('data.txt').close()\n"
+        "with DAG(Variable.get('name')): pass\n"
         "with contextlib.suppress(Exception): Connection.get('c')",
     )
     assert result.dags[0].spec.dag_id == "from_variable"

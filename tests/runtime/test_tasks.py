@@ -139,8 +139,9 @@ async def test_stopping_a_task_calls_on_kill(project, plane):
         """
         from airflow.providers.standard.operators.bash import BashOperator
         from airflow.sdk import DAG
+        command = "trap 'echo termed' TERM; echo pid=$$; sleep 600 & wait"
         with DAG("d"):
-            BashOperator(task_id="t", bash_command="trap 'echo termed' TERM; echo pid=$$; sleep 600")
+            BashOperator(task_id="t", bash_command=command)
         """,
     )
     seen = project.start("t")
@@ -221,7 +222,8 @@ async def test_postponed_imports_are_the_real_ones_for_a_task(project):
             import libcst, sqlalchemy
             from airflow.models import Connection
             from airflow.sdk.definitions._internal.decorators import remove_task_decorator
-            kinds = [type(libcst).__name__, type(sqlalchemy.select).__name__, Connection.__tablename__]
+            kinds = [type(libcst).__name__, type(sqlalchemy.select).__name__]
+            kinds.append(Connection.__tablename__)
             return [*kinds, remove_task_decorator("@task\\ndef f(): pass", "@task")]
     """)
     assert (await project.run("use")).value == ["module", "function", "connection", "def f(): pass"]

@@ -4,7 +4,7 @@ import copy
 import functools
 import itertools
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
@@ -95,10 +95,10 @@ def _remember_mapped_nodes() -> None:
 
     search = AbstractOperator._iter_all_mapped_downstreams
 
-    def among_known(task: Any) -> Iterator[Any]:
+    def among_known(task: Any) -> Any:
         nodes = getattr(task.get_dag(), _MAPPED_NODES, None)
         if nodes is None:
-            return iter(search(task))
+            return search(task)
         others = (node for node in nodes if node.node_id != task.node_id)
         return (node for node in others if task.node_id in node.upstream_task_ids)
 
