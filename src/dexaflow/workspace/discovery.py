@@ -106,12 +106,16 @@ def walk(base: Path, settings: Settings | None, enter: Callable[[Path], bool]) -
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:
-    """What can be reached: a folder may be closed to us, vanish, or hold a link to itself."""
+    """What can be reached: a folder may be closed to us, vanish, or hold a link to itself.
+
+    A name that is not UTF-8 is passed over, since it could be neither stored nor sent.
+    """
     entries = []
     with suppress(OSError), os.scandir(folder) as listing:
         for entry in listing:
-            with suppress(OSError):
+            with suppress(OSError, UnicodeError):
                 entry.is_dir()
+                entry.name.encode()
                 entries.append(entry)
     return sorted(entries, key=lambda entry: entry.name)
 

@@ -249,3 +249,14 @@ def test_a_failed_install_is_an_import_error_until_the_requirements_are_mended(l
     assert lite.finish(lite.trigger("spiced")) == "success"
     assert not lite.import_errors()
     assert f"{project.name}: Installed" in lite.output
+
+
+def test_reloading_outlives_a_name_that_the_watcher_cannot_read(lite, project):
+    write_files(project, {"dexaflow.yaml": "", "a.py": dag("watched", "'before'")})
+    described_as(lite, "watched", "before")
+
+    write_files(project, {os.fsdecode(b"caf\xe9.py"): dag("unnamed")})
+    lite.wait_for_output("Watching for changes failed")
+    for word in ("meanwhile", "afterwards"):
+        write_files(project, {"a.py": dag("watched", repr(word))})
+        described_as(lite, "watched", word)

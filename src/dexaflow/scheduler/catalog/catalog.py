@@ -1,8 +1,8 @@
 """From changes on disk and in the store to the projects and files that they affect."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Collection, Iterator, Sequence
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import AsyncIterator, Collection, Iterator, Sequence
+from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 
@@ -13,11 +13,11 @@ from dexaflow.model.commands import SetPool
 from dexaflow.model.dag import Origin
 from dexaflow.model.errors import UserError
 from dexaflow.scheduler.batch import Batch
-from dexaflow.scheduler.catalog import registry, upkeep
+from dexaflow.scheduler.catalog import listening, registry
 from dexaflow.scheduler.catalog.dag_file import DagFile
 from dexaflow.scheduler.catalog.dependencies import Dependency, changed_keys, stamps_now
 from dexaflow.scheduler.catalog.failure import Failure
-from dexaflow.scheduler.catalog.live_project import LiveProject
+from dexaflow.scheduler.catalog.live_project import PACKAGING_SUFFIXES, LiveProject
 from dexaflow.scheduler.catalog.shared import Shared, is_pending, log
 from dexaflow.scheduler.loop import Scheduler
 from dexaflow.scheduler.observer import Observer
@@ -26,11 +26,12 @@ from dexaflow.store import Store
 from dexaflow.workspace import BrokenProject, Problem, Project, Workspace
 from dexaflow.workspace.astro import AstroSettings, read_airflow_settings
 from dexaflow.workspace.config import ASTRO_SETTINGS_FILE, WORKSPACE_FILE
-from dexaflow.workspace.watching import watch
+from dexaflow.workspace.discovery import IGNORE_FILE
+from dexaflow.workspace.requirements import REQUIREMENTS_FILE
 from dexaflow.workspace.workspace import read_workspace
 
-# Files of other kinds are data, such as tasks write. They cannot change what the projects are.
-_SHAPING_SUFFIXES = ("", ".py", ".zip", ".yaml", ".txt", ".toml", ".cfg", ".whl")
+_SHAPING_SUFFIXES = (".py", ".zip", ".yaml")
+_SHAPING_NAMES = (".env", "airflow.cfg", IGNORE_FILE, REQUIREMENTS_FILE, "plugins", "config")
 
 
 class Verdict(Struct, frozen=True):
@@ -60,25 +61,23 @@ class Catalog(Observer):
     async def running(self) -> AsyncIterator[None]:
         """Projects begin to load at once."""
         shared = self._shared
-        async with aclosing(watch(shared.root)) as batches:
-            shared.scheduler.observers.append(self)
-            try:
-                await anext(batches)
-                self._scan_soon({shared.root})
-                shared.start(self._follow(batches))
-                shared.start(upkeep.look_for_changes(shared, self._files))
-                interval = self._settings.min_file_process_interval
-                shared.start(upkeep.refresh(shared, self._files, interval))
-                yield
-            finally:
-                shared.scheduler.observers.remove(self)
-                await shared.stop()
+        shared.scheduler.observers.append(self)
+        shared.start(listening.hear_files(shared.root, self.notice, self._load_all))
+        shared.start(listening.look_for_changes(shared, self._files))
+        interval = self._settings.min_file_process_interval
+        shared.start(listening.refresh(shared, self._files, interval))
+        try:
+            yield
+        finally:
+            shared.scheduler.observers.remove(self)
+            await shared.stop()
 
     async def loaded(self) -> None:
         """Returns once every file has given its Dags or its error."""
         await self._shared.until(
             lambda: (
-                not is_pending(self._scanning)
+                self._scanning is not None
+                and self._scanning.done()
                 and not any(project.is_preparing for project in self._projects.values())
                 and not any(file.is_busy and not file.parsed_at for file in self._files())
             )
@@ -103,7 +102,7 @@ class Catalog(Observer):
         """These have changed. The watcher says so too, a moment later."""
         dag_files = {file.path for file in self._files()}
         others = [path for path in paths if path not in dag_files or not path.exists()]
-        if is_pending(self._scanning) or any(map(_may_shape_workspace, others)):
+        if is_pending(self._scanning) or any(map(self._may_shape_workspace, others)):
             self._scan_soon(paths)
         else:
             self._tell_files(paths)
@@ -154,9 +153,20 @@ class Catalog(Observer):
         for file in self._files():
             file.notice(changed, stamps)
 
-    async def _follow(self, batches: AsyncGenerator[frozenset[Path]]) -> None:
-        async for paths in batches:
-            self.notice(paths)
+    def _may_shape_workspace(self, path: Path) -> bool:
+        """Or else it is data, such as tasks write, and cannot change what the projects are."""
+        projects = self._projects.values()
+        if path.suffix.lower() in _SHAPING_SUFFIXES or path.name in _SHAPING_NAMES or path.is_dir():
+            return True
+        if path.suffix in PACKAGING_SUFFIXES and any(project.installs for project in projects):
+            return True
+        held = (*(project.root for project in projects), *(file.path for file in self._files()))
+        return not path.exists() and any(each.is_relative_to(path) for each in held)
+
+    def _load_all(self) -> None:
+        self._scan_soon({self._shared.root})
+        for file in self._files():
+            file.refresh()
 
     def _scan_soon(self, paths: Collection[Path]) -> None:
         self._unscanned.update(paths)
@@ -214,7 +224,3 @@ class Catalog(Observer):
             self._astro = settings
             self._shared.commit(apply)
             log.info("Loaded %s", ASTRO_SETTINGS_FILE)
-
-
-def _may_shape_workspace(path: Path) -> bool:
-    return path.suffix.lower() in _SHAPING_SUFFIXES or not path.is_file()

@@ -16,7 +16,7 @@ from dexaflow.workspace.codebase import codebase_of
 from dexaflow.workspace.config import PROJECT_FILE
 from dexaflow.workspace.environments import Environment, prepare_environment
 
-_PACKAGING_SUFFIXES = (".txt", ".toml", ".yaml", ".whl")
+PACKAGING_SUFFIXES = (".txt", ".in", ".toml", ".cfg", ".yaml", ".whl", ".gz")
 
 
 class LiveProject:
@@ -34,6 +34,11 @@ class LiveProject:
     @property
     def is_preparing(self) -> bool:
         return is_pending(self._preparing)
+
+    @property
+    def installs(self) -> bool:
+        """Whether other files may decide what its environment holds."""
+        return self._project is None or bool(self._project.requirements)
 
     def update(self, project: Project | BrokenProject, changed: Collection[Path]) -> None:
         before, self.root = self._project, project.root
@@ -119,6 +124,6 @@ def _may_mend_install(project: Project, changed: Collection[Path]) -> bool:
     folders = {project.root, *(line.file.parent for line in project.requirements)}
     return any(
         path in project.dag_files
-        or (path.suffix in _PACKAGING_SUFFIXES and not folders.isdisjoint(path.parents))
+        or (path.suffix in PACKAGING_SUFFIXES and not folders.isdisjoint(path.parents))
         for path in changed
     )

@@ -1,22 +1,51 @@
-"""Finding the changes that nothing tells of. Both loops run until they are cancelled."""
+"""The three ways in which a change is found. Each runs until it is cancelled."""
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable
+from contextlib import aclosing, suppress
+from pathlib import Path
 
+from dexaflow.model.errors import UserError
 from dexaflow.scheduler.catalog.dag_file import DagFile
 from dexaflow.scheduler.catalog.dependencies import stamps_now
-from dexaflow.scheduler.catalog.shared import Shared
+from dexaflow.scheduler.catalog.shared import Shared, log
 from dexaflow.store import StoreError
+from dexaflow.workspace.watching import watch
 
 Files = Callable[[], Iterable[DagFile]]
 
 _LOOK_SECONDS = 1.0
+_LONGEST_PAUSE_SECONDS = 30.0
 _SHORTEST_INTERVAL_SECONDS = 1.0
 # Of parsing in each interval: a third of a percent of one core, at the default of 30 s.
 _BUDGET_SECONDS = 0.1
 _LOOKING_BUDGET = 0.002
+
+
+async def hear_files(
+    root: Path, notice: Callable[[Collection[Path]], None], load_all: Callable[[], None]
+) -> None:
+    """File events. Whenever the watch begins or breaks, anything may have been missed."""
+    pause = _LOOK_SECONDS
+    while True:
+        began = time.monotonic()
+        try:
+            async with aclosing(watch(root)) as batches:
+                await anext(batches)
+                load_all()
+                async for paths in batches:
+                    notice(paths)
+                    if not root.exists():
+                        break
+        except (UserError, OSError, RuntimeError) as error:
+            log.warning("Watching for changes failed, and begins again. %s", error)
+            load_all()
+        has_held = time.monotonic() - began > _LONGEST_PAUSE_SECONDS
+        pause = _LOOK_SECONDS if has_held else min(2 * pause, _LONGEST_PAUSE_SECONDS)
+        await asyncio.sleep(pause)
+        while not root.exists():
+            await asyncio.sleep(_LOOK_SECONDS)
 
 
 async def look_for_changes(shared: Shared, files: Files) -> None:
