@@ -42,6 +42,8 @@ class Workspace(Struct, frozen=True, kw_only=True):
     def projects(self, within: Path | None = None) -> list[Project | BrokenProject]:
         """Its projects as they are on disk now, or as much of them as lies `within` a path."""
         within = within or self.root
+        if not within.exists():
+            return []
         around = layout.project_root(within, self.root)
         projects: list[Project | BrokenProject] = []
         for root in self.project_roots():

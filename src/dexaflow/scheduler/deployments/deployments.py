@@ -18,7 +18,7 @@ from dexaflow.model.deployment import Deployment, Outcome, ProjectPlan, Release,
 from dexaflow.model.errors import UserError
 from dexaflow.model.run import Run
 from dexaflow.model.settings import Settings
-from dexaflow.scheduler.catalog import registry, upkeep
+from dexaflow.scheduler.catalog import listening, registry
 from dexaflow.scheduler.catalog.dag_file import DagFile
 from dexaflow.scheduler.catalog.dependencies import changed_keys, stamps_now
 from dexaflow.scheduler.catalog.shared import Shared
@@ -61,8 +61,8 @@ class Deployments(Observer):
         shared = self._shared
         shared.scheduler.observers.append(self)
         shared.start(self._keep_reviewing())
-        shared.start(upkeep.look_for_changes(shared, self._files))
-        shared.start(upkeep.refresh(shared, self._files, settings.min_file_process_interval))
+        shared.start(listening.look_for_changes(shared, self._files))
+        shared.start(listening.refresh(shared, self._files, settings.min_file_process_interval))
         shared.has_loaded = True
         try:
             yield
