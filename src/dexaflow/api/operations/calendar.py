@@ -18,7 +18,7 @@ from dexaflow.model.dag import Dag
 from dexaflow.model.errors import UserError
 from dexaflow.model.timetable import time_part
 from dexaflow.scheduler.timetables import next_runs
-from dexaflow.store.browse.calendar import HOURS
+from dexaflow.store.browse.calendar import DEADLINE_HOURS, HOURS
 
 routes = Routes()
 
@@ -41,6 +41,16 @@ def get_calendar(call: Call, dag_id: str, granularity: Granularity = "daily") ->
         for (date, state, is_backfill), count in counts.items()
     ]
     return collection("dag_runs", cells)
+
+
+@routes.get("/ui/calendar/{dag_id}/deadlines", Role.VIEWER)
+def get_calendar_deadlines(call: Call, dag_id: str, granularity: Granularity = "daily") -> Json:
+    filters = call.query(DEADLINE_HOURS, dag_id=dag_id).filters
+    counts: Counter[tuple[datetime, bool]] = Counter()
+    for hour, missed, deadlines in DEADLINE_HOURS.all(call.tx, **filters):
+        counts[_cell(hour, granularity), missed] += deadlines
+    cells = [{"date": date, "missed": missed, "count": n} for (date, missed), n in counts.items()]
+    return collection("deadlines", cells)
 
 
 @routes.get("/api/v2/dags/{dag_id}/nextRuns", Role.VIEWER)

@@ -1,4 +1,4 @@
-"""A Dag's runs, counted by the hour."""
+"""A Dag's runs and deadlines, counted by the hour."""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from dexaflow.model.states import RunState, RunType
 from dexaflow.store.browse.filters import between, equal
 from dexaflow.store.browse.functions import StartOfHour
 from dexaflow.store.browse.listing import Listing
-from dexaflow.store.tables.runs import run
+from dexaflow.store.tables.runs import deadline, run
 
 
 class HourOfRuns(NamedTuple):
@@ -17,6 +17,12 @@ class HourOfRuns(NamedTuple):
     state: RunState
     is_backfill: bool
     runs: int
+
+
+class HourOfDeadlines(NamedTuple):
+    hour: datetime
+    missed: bool
+    deadlines: int
 
 
 _date = sa.func.coalesce(run.c.partition_date, run.c.logical_date)
@@ -34,4 +40,13 @@ HOURS = Listing(
         **between("logical_date", run.c.logical_date),
         **between("partition_date", run.c.partition_date),
     },
+)
+
+_due_hour = StartOfHour(deadline.c.due_at).label("hour")
+
+DEADLINE_HOURS = Listing(
+    sa.select(_due_hour, deadline.c.missed, sa.func.count()).group_by("hour", deadline.c.missed),
+    lambda row: HourOfDeadlines(*row),
+    key=[_due_hour],
+    filters={"dag_id": equal(deadline.c.dag_id), **between("deadline_time", deadline.c.due_at)},
 )
