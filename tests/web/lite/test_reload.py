@@ -260,3 +260,10 @@ def test_reloading_outlives_a_name_that_the_watcher_cannot_read(lite, project):
     for word in ("meanwhile", "afterwards"):
         write_files(project, {"a.py": dag("watched", repr(word))})
         described_as(lite, "watched", word)
+
+
+def test_an_import_that_changes_what_it_reads_is_slowed_down(lite, project):
+    count = "from pathlib import Path; f = Path('count.json'); f.write_text(f.read_text() + '.')"
+    write_files(project, {"count.json": "", "dag.py": dag("restless", top=count)})
+
+    lite.wait_for_output(f"{project.name}/dag.py reads at import keeps changing")

@@ -80,6 +80,9 @@ class DagFile:
         calm = time.monotonic() - self.parsed_at > _CALM_SECONDS
         turns = 0 if calm else self._turns + 1
         wait = 0 if turns < _FREE_TURNS else 0.25 * 2 ** min(turns - _FREE_TURNS, 10)
+        if turns == _FREE_TURNS + 2:
+            name = self._shared.shown(self.path)
+            log.warning("What %s reads at import keeps changing, so it is parsed less often.", name)
         self._restart(self._shared.slow_lane, min(wait, _LONGEST_WAIT_SECONDS))
         self._turns = turns
 
