@@ -20,7 +20,7 @@ def codebase_of(
         python=str(environment.python),
         root=str(project.root),
         dags_folder=str(project.dags_folder),
-        plugins_folder=project.plugins_folder and str(project.plugins_folder),
+        plugins_folder=str(project.plugins_folder) if project.plugins_folder else None,
         sys_path=tuple(map(str, project.sys_path)),
         environ=environ | {"AIRFLOW_HOME": str(airflow_home)},
         overrides=project.overrides,
