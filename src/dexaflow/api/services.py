@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
+from dexaflow.api.inventory import Inventory
 from dexaflow.api.throttle import Throttle
 from dexaflow.api.versions import Versions
 from dexaflow.model.ids import Ids
@@ -46,5 +47,6 @@ class Services:
     """Acts as an admin while this process lives, so that its owner's commands need no login."""
 
     versions: Versions = field(default_factory=Versions, init=False)
+    inventory: Inventory = field(default_factory=Inventory, init=False)
     throttle: Throttle = field(default_factory=Throttle, init=False)
     ids: Ids = field(default_factory=Ids, init=False)

@@ -15,6 +15,7 @@ from dexaflow.model.alerts import SendAlert
 from dexaflow.model.assets import AssetKey
 from dexaflow.model.codebase import Codebase
 from dexaflow.model.errors import UserError
+from dexaflow.model.inventory import Inquiry
 from dexaflow.model.questions import Question
 from dexaflow.model.run import Deadline
 from dexaflow.model.sdk.reads import ReadRequest
@@ -76,7 +77,7 @@ class ParseFile(_Message, frozen=True):
     file: str
 
 
-Job = ParseFile | Question | SendAlert
+Job = ParseFile | Question | SendAlert | Inquiry
 
 
 # From the scheduler.

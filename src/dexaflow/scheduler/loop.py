@@ -58,8 +58,8 @@ class _Input:
 
 class Pulse(NamedTuple):
     at: datetime
-    agents: int
-    """How many are connected."""
+    agents: list[str]
+    """The host of each that is connected."""
 
 
 class Scheduler:
@@ -125,7 +125,20 @@ class Scheduler:
 
     def pulse(self) -> Future[Pulse]:
         """Proof that it takes its turns and can reach the store. For any thread."""
-        return self._enqueue(lambda batch: Pulse(batch.now, len(self._agents.links)))
+
+        def take(batch: Batch) -> Pulse:
+            known = batch.state.agents
+            return Pulse(
+                batch.now, [known[it].hostname for it in self._agents.links if it in known]
+            )
+
+        return self._enqueue(take)
+
+    def codebases(self) -> list[Codebase]:
+        """Those that are served. For any thread."""
+        if self.refusal:
+            raise self.refusal()
+        return list(self._agents.codebases.values())
 
     def serve(self, codebase: Codebase) -> None:
         """Let a project's work be dispatched."""

@@ -1,27 +1,47 @@
 """Plugins. The UI learns of our own pages as the views of one."""
 
+from msgspec import structs
+
 from dexaflow.api.call import Call
 from dexaflow.api.inputs import Count
 from dexaflow.api.routing import Routes
 from dexaflow.api.services import NavLink
-from dexaflow.api.views import Json
+from dexaflow.api.views import Json, collection
 from dexaflow.model.access import Role
+from dexaflow.model.inventory import Plugin, Plugins
 
 routes = Routes("/api/v2/plugins")
 
-_KINDS = (
-    *("macros", "flask_blueprints", "fastapi_apps", "fastapi_root_middlewares", "react_apps"),
-    *("ui_actions", "appbuilder_views", "appbuilder_menu_items", "global_operator_extra_links"),
-    *("operator_extra_links", "listeners", "timetables"),
+# These would run users' code in the control plane, or be served by it.
+_NEVER_LOADED = (
+    *("flask_blueprints", "fastapi_apps", "fastapi_root_middlewares", "react_apps", "ui_actions"),
+    "appbuilder_views",
 )
 
 
 @routes.get("", Role.VIEWER)
 def get_plugins(call: Call, limit: Count = 50, offset: Count = 0) -> Json:
-    views = [_external_view(link) for link in call.services.links]
-    ours = {"name": "dexaflow", "source": "Dexaflow", "team_name": None, "external_views": views}
-    plugins: list[Json] = [ours | {kind: [] for kind in _KINDS}] if views else []
-    return {"plugins": plugins[offset:][:limit], "total_entries": len(plugins)}
+    by_name = {plugin.name: plugin for each in _installed(call) for plugin in each.loaded}
+    plugins = [by_name[name] for name in sorted(by_name)]
+    if views := tuple(map(_external_view, call.services.links)):
+        plugins.insert(0, Plugin(name="dexaflow", source="Dexaflow", external_views=views))
+    shown = [_view(plugin) for plugin in plugins[offset:][:limit]]
+    return {"plugins": shown, "total_entries": len(plugins)}
+
+
+@routes.get("/importErrors", Role.VIEWER)
+def import_errors(call: Call) -> Json:
+    errors = sorted({error for each in _installed(call) for error in each.errors})
+    return collection("import_errors", [{"source": at, "error": why} for at, why in errors])
+
+
+def _installed(call: Call) -> list[Plugins]:
+    known = call.services.inventory.plugins(call.services.scheduler)
+    return [plugins for _, plugins in known if plugins]
+
+
+def _view(plugin: Plugin) -> Json:
+    return structs.asdict(plugin) | {"team_name": None} | {kind: [] for kind in _NEVER_LOADED}
 
 
 def _external_view(link: NavLink) -> Json:

@@ -18,6 +18,7 @@ from msgspec import Raw, msgpack, structs
 
 from dexaflow.model.alerts import SendAlert
 from dexaflow.model.codebase import Codebase, ImportReads
+from dexaflow.model.inventory import Inquiry
 from dexaflow.model.protocol import Job, ParseFile
 from dexaflow.model.sdk.startup import StartupDetails
 from dexaflow.runtime import sdk_patches, tasks
@@ -205,6 +206,10 @@ class _Life:
 
             send_alert(question)
             return None
+        if isinstance(question, Inquiry):
+            from dexaflow.runtime.inventory import look_up
+
+            return look_up(question)
         from dexaflow.runtime.timetables import answer
 
         return answer(question, load_file(self._codebase, question.file).dag(question.dag_id))
