@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from dexaflow.engine.timetables import coming_runs, is_custom, runs_between
+from dexaflow.engine.timetables import coming_runs, is_custom, runs_between, surely_outnumber
 from dexaflow.model.backfill import BackfillRequest
 from dexaflow.model.commands import TriggerRun
 from dexaflow.model.dag import Version
@@ -53,16 +53,19 @@ def backfill_runs(
         return ()
     if not timetable.partitioned:
         latest = min(latest, datetime.now(UTC))
+    too_many = UserError(
+        f"Dag {request.dag_id!r} has more than {MOST_BACKFILL_RUNS:,} runs from {earliest} to "
+        f"{latest}, which is the limit for one backfill. Split the range."
+    )
+    if surely_outnumber(timetable, limit, earliest, latest):
+        raise too_many
     if is_custom(timetable):
         question = RunsBetween(**_about(version), earliest=earliest, latest=latest, limit=limit)
         runs = tuple(_ask(scheduler, version, question, list[RunInfo], _PATIENCE_SECONDS))
     else:
         runs = tuple(islice(runs_between(timetable, earliest, latest), limit))
     if len(runs) == limit:
-        raise UserError(
-            f"Dag {request.dag_id!r} has more than {MOST_BACKFILL_RUNS:,} runs from {earliest} to "
-            f"{latest}, which is the limit for one backfill. Split the range."
-        )
+        raise too_many
     return runs
 
 

@@ -3,7 +3,14 @@ from itertools import islice
 
 import pytest
 
-from dexaflow.engine.timetables import coming_runs, manual_interval, next_run, partition_date
+from dexaflow.engine.timetables import (
+    coming_runs,
+    manual_interval,
+    next_run,
+    partition_date,
+    runs_between,
+    surely_outnumber,
+)
 from dexaflow.model.errors import UserError
 from dexaflow.model.timetable import (
     ContinuousTimetable,
@@ -74,6 +81,15 @@ def test_a_step_that_stops_advancing_ends_the_schedule():
     start = utc("2025-01-01T00:00")
     restriction = TimeRestriction(start, catchup=True)
     assert first_times(3, timetable, None, restriction, start) == [utc("2025-01-15T00:00")]
+
+
+@pytest.mark.parametrize("expression", ["*/20 2 * * *", "0 * 1 * *", "0 0 * * 1 */30"])
+def test_the_quick_count_never_refuses_a_range_that_fits(expression):
+    timetable = CronTriggerTimetable((expression,), "Europe/Berlin")
+    dates = utc("2025-01-01T07:00"), utc("2025-07-01T07:00")
+    count = len(list(runs_between(timetable, *dates)))
+    assert not surely_outnumber(timetable, count, *dates)
+    assert surely_outnumber(timetable, count // 2, *dates)
 
 
 def test_a_partition_key_in_another_format_is_refused_by_name():

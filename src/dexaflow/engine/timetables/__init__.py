@@ -11,7 +11,7 @@ from dexaflow.engine.timetables.next_run import (
     next_run,
     time_restriction,
 )
-from dexaflow.engine.timetables.series import coming_runs, runs_between
+from dexaflow.engine.timetables.series import coming_runs, runs_between, surely_outnumber
 
 __all__ = [
     "coming_runs",
@@ -21,6 +21,7 @@ __all__ = [
     "partition_date",
     "plain_run_id",
     "runs_between",
+    "surely_outnumber",
     "time_restriction",
     "timetable_run_id",
 ]

@@ -5,7 +5,15 @@ from datetime import datetime
 
 from dexaflow.engine.timetables.next_run import next_run, partition_run
 from dexaflow.engine.timetables.ticks import CronTicks, moment_of
-from dexaflow.model.timetable import CronPartitionTimetable, RunInfo, TimeRestriction, Timetable
+from dexaflow.model.timetable import (
+    CronDataIntervalTimetable,
+    CronPartitionTimetable,
+    CronTriggerTimetable,
+    RunInfo,
+    TimeRestriction,
+    Timetable,
+    time_part,
+)
 
 
 def coming_runs(
@@ -15,6 +23,23 @@ def coming_runs(
     while last := next_run(timetable, last, restriction, now):
         yield last
         now = max(now, last.run_after)
+
+
+def surely_outnumber(
+    timetable: Timetable, limit: int, earliest: datetime, latest: datetime
+) -> bool:
+    """A quick way to refuse a range, since listing the ticks of a cron expression is slow."""
+    match time_part(timetable):
+        case CronTriggerTimetable(expressions, zone):
+            ticks = [CronTicks(expression, zone) for expression in expressions]
+        case CronDataIntervalTimetable(expression, zone) | CronPartitionTimetable(expression, zone):
+            ticks = [CronTicks(expression, zone)]
+        case _:
+            return False
+    try:
+        return any(each.outnumber(limit, earliest, latest) for each in ticks)
+    except ValueError:
+        return False  # The expression's years have run out.
 
 
 def runs_between(timetable: Timetable, earliest: datetime, latest: datetime) -> Iterator[RunInfo]:

@@ -1,8 +1,9 @@
 """Stepping from one moment of a schedule to the next: by a cron expression, or by a delta."""
 
 from copy import copy
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, time, timedelta, tzinfo
 from functools import lru_cache
+from math import ceil, prod
 from typing import Any
 
 from croniter import croniter
@@ -70,6 +71,19 @@ class CronTicks:
     def at_or_before(self, moment: datetime) -> datetime:
         tick = self.before(moment)
         return moment if self.after(tick) == moment else tick
+
+    def outnumber(self, limit: int, earliest: datetime, latest: datetime) -> bool:
+        """Whether there are surely more ticks than this. It steps by days, so that it is quick."""
+        minutes, hours, _, _, _, *seconds = self._cron.expanded
+        fields = [(minutes, 60), (hours, 24), *((field, 60) for field in seconds[:1])]
+        each_day = prod(most if field == ["*"] else len(field) for field, most in fields)
+        day, end = wall_time(earliest, self.zone).date(), wall_time(latest, self.zone).date()
+        # With a tenth to spare, for the ticks that clock changes skip.
+        for _ in range(ceil(1.1 * limit / each_day)):
+            day = self._step(datetime.combine(day, time(23, 59, 59)), +1).date()
+            if day >= end:
+                return False
+        return True
 
     def _step(self, wall: datetime, direction: int) -> datetime:
         step = self._cron.get_next if direction > 0 else self._cron.get_prev
