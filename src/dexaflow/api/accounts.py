@@ -8,12 +8,11 @@ import os
 import secrets
 from datetime import UTC, datetime, timedelta
 from functools import cache
-from hashlib import sha256
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 
-from dexaflow.model.access import AuditEntry, Role, Token, User
+from dexaflow.model.access import AuditEntry, Role, Token, User, token_id
 from dexaflow.model.errors import NotFoundError, UserError
 from dexaflow.model.ids import Ids
 from dexaflow.store import Store, Transaction, accounts
@@ -97,10 +96,6 @@ def issue_token(tx: Transaction, user: User, name: str, lifetime: timedelta) -> 
     accounts.forget_expired(tx, user.username, now)
     tx.save(token)
     return secret, token
-
-
-def token_id(secret: str) -> str:
-    return sha256(secret.encode()).hexdigest()[:32]
 
 
 @cache

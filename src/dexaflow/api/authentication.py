@@ -4,8 +4,7 @@ from datetime import UTC, datetime
 
 from fastapi import HTTPException, Request
 
-from dexaflow.api.accounts import token_id
-from dexaflow.model.access import Role, User
+from dexaflow.model.access import Role, User, token_id
 from dexaflow.store import Transaction, accounts
 
 COOKIE = "_token"

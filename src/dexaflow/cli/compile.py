@@ -1,13 +1,12 @@
 """`dexaflow compile`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from msgspec import Raw, json
 
-from dexaflow.cli.terminal import Output, OutputOption, printable
+from dexaflow.cli.terminal import Output, OutputOption, notify, printable
 from dexaflow.deploy.bundle import SHORT, SPECS
 from dexaflow.deploy.contents import BUNDLE_SUFFIX
 from dexaflow.deploy.selection import Selection
@@ -32,7 +31,7 @@ def compile_project(
     """Pack a project's code, parsed Dags and locked dependencies into one reproducible file."""
     selection = Selection(Path.cwd())
     candidate = selection.named([name])[0] if name else selection.here()
-    project, bundle = candidate.project, candidate.bundle(_notify)
+    project, bundle = candidate.project, candidate.bundle(notify)
     specs = _parse(project, [path for path in project.dag_files if path in candidate.files])
     listed = json.encode([Raw(stable_json(spec)) for spec in specs])
     digest = bundle.listing.digest
@@ -60,7 +59,7 @@ def _parse(project: Project, files: list[Path]) -> list[DagSpec]:
 
     async def parse() -> list[DagSpec]:
         with new_run_record() as folder:
-            async with standalone(project, folder, _notify) as local:
+            async with standalone(project, folder, notify) as local:
                 parsed = await local.parse(files)
         errors = [f"{path} does not load.\n{it.error}" for path, it in parsed.items() if it.error]
         if errors:
@@ -70,7 +69,3 @@ def _parse(project: Project, files: list[Path]) -> list[DagSpec]:
     if not (specs := uvloop.run(parse())):
         raise UserError(f"There is no Dag in {project.name}.")
     return sorted(specs, key=lambda spec: spec.dag_id)
-
-
-def _notify(message: str) -> None:
-    print(printable(message), file=sys.stderr)

@@ -16,7 +16,7 @@ from rich.text import Text
 
 from dexaflow.cli.arguments import parse_conf, parse_moment
 from dexaflow.cli.progress import Progress, task_table
-from dexaflow.cli.terminal import STATE_STYLES, Output, OutputOption, printable
+from dexaflow.cli.terminal import STATE_STYLES, Output, OutputOption, notify
 from dexaflow.model.changes import StoredRun
 from dexaflow.model.commands import TriggerRun
 from dexaflow.model.run import TaskInstance
@@ -66,7 +66,7 @@ async def _run(
 ) -> StoredRun:
     _cancel_on(signal.SIGTERM, signal.SIGHUP)
     with new_run_record() as folder:
-        async with standalone(project, folder, _notify) as local:
+        async with standalone(project, folder, notify) as local:
             spec = await local.load(dag_id)
             progress = Progress(console, spec.dag_id)
             local.scheduler.observers.append(progress)
@@ -82,10 +82,6 @@ def _cancel_on(*signals: signal.Signals) -> None:
     assert task
     for number in signals:
         asyncio.get_running_loop().add_signal_handler(number, task.cancel)
-
-
-def _notify(message: str) -> None:
-    print(printable(message), file=sys.stderr)
 
 
 def _in_order(stored: StoredRun) -> list[TaskInstance]:

@@ -1,6 +1,7 @@
 """Showing users' text on a terminal, as text."""
 
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import Annotated
@@ -35,6 +36,11 @@ OutputOption = Annotated[
 def printable(text: str) -> str:
     """Colours are dropped, and other control characters are spelled out."""
     return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", _COLOUR.sub("", text))
+
+
+def notify(message: str) -> None:
+    """For the person, and never part of a command's output."""
+    print(printable(message), file=sys.stderr)
 
 
 def print_json(value: object) -> None:

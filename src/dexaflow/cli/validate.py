@@ -1,12 +1,11 @@
 """`dexaflow validate`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from dexaflow.cli.terminal import printable
+from dexaflow.cli.terminal import notify
 from dexaflow.workspace import InvalidFilesError, validation
 from dexaflow.workspace.problems import shown
 
@@ -26,16 +25,12 @@ def validate(
     """Check the YAML, the requirements and Python's syntax, without running anything."""
     report = validation.validate(path)
     for warning in report.warnings:
-        _notify(f"warning: {warning}")
+        notify(f"warning: {warning}")
     if parse and not report.errors:
         from dexaflow.scheduler.trial import import_problems
 
-        report.errors += import_problems(path, _notify)
+        report.errors += import_problems(path, notify)
     if report.errors:
         raise InvalidFilesError(*report.errors)
     for project in report.projects:
         print(f"{shown(project.root)} is valid")
-
-
-def _notify(message: str) -> None:
-    print(printable(message), file=sys.stderr)

@@ -1,6 +1,7 @@
 """From a command's `--target` to a client that is logged in."""
 
 import os
+import re
 from pathlib import Path
 
 from dexaflow.client.credentials import stored_token
@@ -24,8 +25,10 @@ def connect(target: str | None) -> Client:
     return Client(lite.url, lite.token, "Lite")
 
 
-def connect_to_server(target: str | None) -> Client:
-    """With no name, to the default target."""
+def connect_to_server(target: str | None, *, is_one_of_two: bool = False) -> Client:
+    """With no name, to the default target. Of two servers, DEXAFLOW_TOKEN can fit only one."""
     found = Targets(Path.cwd()).find(target)
-    token = os.environ.get("DEXAFLOW_TOKEN", "").strip() or stored_token(found.url)
-    return Client(found.url, token, found.name)
+    own = os.environ.get("DEXAFLOW_TOKEN_" + re.sub(r"\W", "_", found.name).upper())
+    general, stored = os.environ.get("DEXAFLOW_TOKEN"), stored_token(found.url)
+    token = own or ((stored or general) if is_one_of_two else (general or stored))
+    return Client(found.url, token and token.strip(), found.name)

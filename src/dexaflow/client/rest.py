@@ -17,6 +17,7 @@ from urllib.parse import quote, urlencode
 
 from msgspec import DecodeError, json
 
+from dexaflow.model.access import token_id
 from dexaflow.model.errors import ConflictError, NotFoundError, UserError
 
 _TIMEOUT_SECONDS = 90
@@ -51,6 +52,10 @@ class Client:
             self._opener.add_handler(urllib.request.HTTPSHandler())
         else:
             self._opener.add_handler(urllib.request.HTTPHandler())
+
+    @property
+    def token_id(self) -> str:
+        return token_id(self._token or "")
 
     def get(self, path: str, /, *parts: object, **query: Any) -> Any:
         return self.send("GET", path, *parts, **query)

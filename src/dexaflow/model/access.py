@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from enum import StrEnum
+from hashlib import sha256
 from uuid import UUID
 
 from msgspec import Struct
@@ -36,6 +37,10 @@ class Token(Struct, kw_only=True):
     name: str
     created_at: datetime
     expires_at: datetime
+
+
+def token_id(secret: str) -> str:
+    return sha256(secret.encode()).hexdigest()[:32]
 
 
 class Favorite(Struct, frozen=True):

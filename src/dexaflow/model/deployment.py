@@ -2,10 +2,14 @@
 
 from datetime import datetime
 from enum import StrEnum
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from dexaflow.model.states import SchedulingState
+
+DIGEST_PATTERN = r"^[0-9a-f]{64}$"
+_Number = Annotated[int, Meta(ge=0, lt=2**31)]
 
 
 class Action(StrEnum):
@@ -32,6 +36,13 @@ class Deployment(Struct, kw_only=True):
     is_current: bool = True
 
 
+class Deployed(Struct, frozen=True):
+    """A project as a server has it now."""
+
+    version: Deployment
+    dag_ids: tuple[str, ...]
+
+
 class Grant(Struct, kw_only=True):
     """The only Connections and Variables that a codebase may use. `None` is for all."""
 
@@ -46,20 +57,20 @@ class Grant(Struct, kw_only=True):
         return self.variables is None or key in self.variables
 
 
-class Release(Struct, frozen=True, kw_only=True):
+class Release(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """What one project is to have."""
 
     project: str
-    bundle: str | None
+    bundle: Annotated[str, Meta(pattern=DIGEST_PATTERN, max_length=64)] | None
     """`None` takes the project off the server. Its history stays."""
-    commit: str | None = None
-    restores: int | None = None
+    commit: Annotated[str, Meta(pattern=r"^[0-9a-f]{7,64}(-dirty)?$")] | None = None
+    restores: _Number | None = None
     """The version that a rollback goes to."""
-    replaces: int | None = None
+    replaces: _Number | None = None
     """The version that the plan was made against, or 0 for none. Any other is a conflict."""
 
 
-class Rollout(Struct, frozen=True, kw_only=True):
+class Rollout(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Releases that take effect together, or not at all."""
 
     releases: tuple[Release, ...]
@@ -67,6 +78,10 @@ class Rollout(Struct, frozen=True, kw_only=True):
     state: SchedulingState | None = None
     """For all of their Dags. By default each keeps its own, and a new one starts as in Lite."""
     dry_run: bool = False
+
+    def __post_init__(self) -> None:
+        if len({release.project for release in self.releases}) < len(self.releases):
+            raise ValueError("A project is named twice")
 
 
 class Difference(Struct, frozen=True):

@@ -40,3 +40,11 @@ class Roster(Struct, frozen=True, kw_only=True):
     seconds_left: float = 0
     """Of the lease."""
     is_draining: bool = False
+
+
+class Health(Struct, frozen=True, kw_only=True):
+    roster: Roster
+    agents: int
+    running: int
+    """Tasks and callbacks. Triggers do not count, since ending one costs nothing."""
+    problems: tuple[str, ...]

@@ -37,15 +37,19 @@ class Leadership:
         """As last seen. Any thread may read it."""
         self._store = store
         self._generation: int | None = None
-        """From taking the lease until `resign`."""
         self._held_until = 0.0
         self._loop_turned_at = time.monotonic()
         self._is_failing = False
         self._news = asyncio.Event()
 
     @property
+    def has_term(self) -> bool:
+        """It has taken the lease, and has not resigned. The lease may have run out since."""
+        return self._generation is not None
+
+    @property
     def is_leading(self) -> bool:
-        return self._generation is not None and time.monotonic() < self._held_until
+        return self.has_term and time.monotonic() < self._held_until
 
     @property
     def others(self) -> list[Replica]:

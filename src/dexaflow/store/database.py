@@ -17,6 +17,13 @@ from dexaflow.store.errors import StoreError
 from dexaflow.store.transaction import Transaction
 
 _LOCK_WAIT_SECONDS = 10
+# By default, libpq waits for minutes on a host that has vanished.
+_IMPATIENCE = {
+    "connect_timeout": "5",
+    "tcp_user_timeout": "10000",
+    "keepalives_idle": "5",
+    "keepalives_interval": "2",
+}
 
 
 class Store:
@@ -26,7 +33,7 @@ class Store:
         url = sa.make_url(url)
         self.name = url.database if url.get_backend_name() == "sqlite" else str(url)
         if url.drivername in ("postgres", "postgresql"):
-            url = url.set(drivername="postgresql+psycopg")
+            url = url.set(drivername="postgresql+psycopg", query={**_IMPATIENCE, **url.query})
         # Transactions say BEGIN themselves, so that a read costs one round trip.
         self._engine = sa.create_engine(
             url, isolation_level="AUTOCOMMIT", hide_parameters=True, **options

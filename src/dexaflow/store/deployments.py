@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from dexaflow.model.dag import Dag, Origin, Version
 from dexaflow.model.deployment import Deployment
+from dexaflow.model.run import ExecutionKind
 from dexaflow.model.states import RunState
 from dexaflow.store.tables.agents import execution
 from dexaflow.store.tables.dags import dag, version
@@ -35,6 +36,11 @@ def live_dags(tx: Transaction) -> list[Dag]:
 def live_versions(tx: Transaction, projects: Collection[str]) -> list[Version]:
     query = version.select().join(dag, dag.c.version_id == version.c.id)
     return tx.all(Version, query.where(~dag.c.is_stale, dag.c.project.in_(projects)))
+
+
+def count_processes(tx: Transaction) -> int:
+    query = sa.select(sa.func.count()).where(execution.c.kind != ExecutionKind.TRIGGER)
+    return int(tx.read(query).scalar_one())
 
 
 def origins_in_use(tx: Transaction) -> dict[UUID, Origin]:

@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
 from uuid import uuid4
 
 import fsspec
@@ -62,13 +61,13 @@ class Storage:
         with self._reaching():
             self._files.get_file(self._path(name), str(file))
 
-    def upload(self, name: str, source: IO[bytes]) -> None:
+    def upload(self, name: str, source: Path) -> None:
         """It appears whole or not at all, and is on disk when this returns."""
         with self._reaching():
             if self.folder:
                 _write_durably(self.folder / name, source)
             else:
-                self._files.put_file(source.name, self._path(name))
+                self._files.put_file(str(source), self._path(name))
 
     def delete(self, name: str) -> None:
         """With all that is below it."""
@@ -86,13 +85,12 @@ class Storage:
             raise StoreError(f"The storage at {self._root} failed: {error!r}") from None
 
 
-def _write_durably(file: Path, source: IO[bytes]) -> None:
+def _write_durably(file: Path, source: Path) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     draft = file.with_name(f".{uuid4()}")
     try:
-        with draft.open("wb") as written:
-            shutil.copyfileobj(source, written)
-            written.flush()
+        shutil.copyfile(source, draft)
+        with draft.open("rb") as written:
             os.fsync(written.fileno())
         draft.replace(file)
     finally:

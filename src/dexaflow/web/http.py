@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import signal
 import socket
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -16,19 +17,29 @@ if TYPE_CHECKING:
 _SECONDS_FOR_OPEN_REQUESTS = 1
 
 
-def listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int, option: str = "--port") -> socket.socket:
     """Requests wait here until the server is ready for them."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), backlog=2048)
+        return socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise UserError(
                 f"Port {port} is in use. Stop what is listening there, "
-                f"or choose another port, such as with --port {port % 65_535 + 1}."
+                f"or choose another port, such as with {option} {port % 65_535 + 1}."
             ) from None
         raise UserError(
-            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another port with --port."
+            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another with {option}."
         ) from None
+
+
+def signals_to_stop() -> asyncio.Queue[None]:
+    signals: asyncio.Queue[None] = asyncio.Queue()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        # Under `nohup`, the closing of the terminal must go on being ignored.
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, None)
+    return signals
 
 
 class HttpServer:

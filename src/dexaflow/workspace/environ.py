@@ -18,7 +18,11 @@ def user_environ(folders: Iterable[Path]) -> dict[str, str]:
         if (file := folder / ".env").is_file():
             environ |= _read_dotenv(file)
     environ |= os.environ
-    return {name: value for name, value in environ.items() if not _OUR_SECRET.fullmatch(name)}
+    return {name: value for name, value in environ.items() if not is_our_secret(name)}
+
+
+def is_our_secret(name: str) -> bool:
+    return _OUR_SECRET.fullmatch(name) is not None
 
 
 def _read_dotenv(file: Path) -> dict[str, str]:

@@ -17,7 +17,7 @@ from dexaflow.api.inputs import Body
 from dexaflow.api.queries import parse_value
 from dexaflow.api.routing import PUBLIC, Routes, in_thread
 from dexaflow.api.views import Json
-from dexaflow.model.access import Role, User
+from dexaflow.model.access import Role, User, token_id
 from dexaflow.store.accounts import revoke
 from dexaflow.web.login import LOGIN_PATH, destination, login_page, login_url
 
@@ -76,7 +76,7 @@ def logout(call: Call) -> Response:
         raise HTTPException(403, "Another site cannot log you out.")
     if secret := secret_of(call.request):
         with call.services.store.transaction() as tx:
-            revoke(tx, accounts.token_id(secret))
+            revoke(tx, token_id(secret))
     response = RedirectResponse(login_url(call.request))
     response.delete_cookie(COOKIE, httponly=True)
     return response

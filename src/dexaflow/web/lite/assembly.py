@@ -10,7 +10,7 @@ from dexaflow.api.accounts import ADMIN, ensure_admin
 from dexaflow.executors.plane import Executor
 from dexaflow.scheduler import Scheduler
 from dexaflow.scheduler.catalog import Catalog
-from dexaflow.scheduler.draining import Draining
+from dexaflow.scheduler.draining import let_tasks_finish
 from dexaflow.scheduler.local_state import LOGS_FOLDER, WorkspaceState
 from dexaflow.store import Logs, Store, StoreError
 from dexaflow.web.http import HttpServer
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     from starlette.types import ASGIApp
 
 log = logging.getLogger("dexaflow.lite")
-
-_SECONDS_FOR_RUNNING_TASKS = 10
 
 
 async def serve(launch: Launch, executor: Executor, signals: asyncio.Queue[None]) -> None:
@@ -52,7 +50,7 @@ class _Lite:
                     starting.result()
                 await stop
             with suppress(StoreError):  # a store that has failed must not keep Lite from stopping
-                await self._let_tasks_finish(signals)
+                await let_tasks_finish(self._scheduler, signals)
 
     async def _announce(self) -> None:
         await self._http.started()
@@ -94,22 +92,3 @@ class _Lite:
             owner_secret=self._launch.address.token,
         )
         return create_app(services)
-
-    async def _let_tasks_finish(self, signals: asyncio.Queue[None]) -> None:
-        self._scheduler.hold(True)
-        draining = await Draining.begin(self._scheduler)
-        if not draining.count:
-            return
-        log.warning(
-            "Waiting up to %d s for %d running %s. Press Ctrl-C again to stop at once.",
-            _SECONDS_FOR_RUNNING_TASKS,
-            draining.count,
-            "task" if draining.count == 1 else "tasks",
-        )
-        await asyncio.wait(
-            map(asyncio.create_task, (draining.finished(), signals.get())),
-            timeout=_SECONDS_FOR_RUNNING_TASKS,
-            return_when=asyncio.FIRST_COMPLETED,
-        )
-        if draining.count:
-            log.warning("Stopping %d still running. Each loses this try.", draining.count)

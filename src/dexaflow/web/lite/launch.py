@@ -4,10 +4,8 @@ Importing Airflow is the longest part of a start, so the agent is set to it befo
 is even imported. Keep this module's own imports light.
 """
 
-import asyncio
 import os
 import secrets
-import signal
 import socket
 from collections.abc import Callable
 from pathlib import Path
@@ -18,7 +16,7 @@ from msgspec import Struct
 from dexaflow.executors.local import LocalExecutor
 from dexaflow.model.errors import UserError
 from dexaflow.runtime.agent.address import HeadStart
-from dexaflow.web.http import listen
+from dexaflow.web.http import listen, signals_to_stop
 from dexaflow.workspace import Project, Workspace, find_workspace, state_folder
 from dexaflow.workspace.codebase import codebase_of
 from dexaflow.workspace.config import WORKSPACE_FILE
@@ -63,7 +61,7 @@ def run_lite(path: Path | None, port: int, on_ready: Callable[[Ready], None]) ->
 
 
 async def _run(launch: Launch) -> None:
-    workspace, signals = launch.workspace, _signals_to_stop()
+    workspace, signals = launch.workspace, signals_to_stop()
     executor = LocalExecutor(
         state_folder(workspace.root), workspace.settings.parallelism, outlives_control_plane=True
     )
@@ -78,15 +76,6 @@ async def _first_at_hand(launch: Launch) -> HeadStart | None:
         if isinstance(project, Project) and (environment := await environment_at_hand(project)):
             return HeadStart(codebase_of(project, environment), launch.workspace.settings)
     return None
-
-
-def _signals_to_stop() -> asyncio.Queue[None]:
-    signals: asyncio.Queue[None] = asyncio.Queue()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        # Under `nohup`, the closing of the terminal must go on being ignored.
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-            asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, None)
-    return signals
 
 
 def _refuse_to_search_everything(folder: Path) -> None:

@@ -1,0 +1,52 @@
+"""`dexaflow server`."""
+
+from typing import Annotated
+
+import typer
+
+from dexaflow.cli.server_log import LogFormat, LogLevel, start_logging
+
+app = typer.Typer()
+
+
+@app.command(epilog="Example: dexaflow db migrate && dexaflow server --host 0.0.0.0")
+def server(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free one.")] = 8080,
+    agent_port: Annotated[
+        int, typer.Option(min=0, max=65_535, help="For other replicas' agents. 0 takes any.")
+    ] = 0,
+    advertise: Annotated[
+        str | None,
+        typer.Option(
+            metavar="HOST",
+            envvar="DEXAFLOW_ADVERTISE",
+            help="How other replicas reach this one.",
+            show_default="--host, or the machine's name",
+        ),
+    ] = None,
+    log_format: Annotated[LogFormat, typer.Option(envvar="DEXAFLOW_LOG_FORMAT")] = LogFormat.TEXT,
+    log_level: Annotated[
+        LogLevel, typer.Option(envvar="DEXAFLOW_LOG_LEVEL", help="With debug, requests too.")
+    ] = LogLevel.INFO,
+) -> None:
+    """Run one replica of a shared server, which runs what is deployed to it.
+
+    It needs DEXAFLOW_SECRET_KEY, and takes DEXAFLOW_DATABASE_URL and DEXAFLOW_STORAGE_URL.
+    """
+    from dexaflow.web.server.assembly import Addresses, run_server
+
+    start_logging(log_format, log_level)
+    run_server(Addresses(host=host, port=port, agent_port=agent_port, advertise=advertise), _banner)
+
+
+def _banner(url: str, password: str | None) -> None:
+    from dexaflow.api.accounts import ADMIN
+
+    lines = ["✓ Dexaflow server is ready", f"    open:    {url}", f"    login:   {ADMIN}"]
+    if password:
+        lines += [
+            f"\n    password: {password}",
+            "    It is shown only this once. `dexaflow db reset-password` makes a new one.",
+        ]
+    print("\n".join(lines), flush=True)

@@ -1,0 +1,255 @@
+"""One replica: HTTP for as long as it lives, and a scheduler for as long as it leads."""
+
+import asyncio
+import gc
+import logging
+import os
+import socket
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+from uuid import uuid4
+
+import uvloop
+from msgspec import Struct
+
+from dexaflow.api.accounts import ensure_admin
+from dexaflow.executors.plane import Executor
+from dexaflow.executors.replica import Door, ReplicaExecutor
+from dexaflow.model.deployment import Outcome, Rollout
+from dexaflow.model.leadership import Replica
+from dexaflow.model.settings import Settings
+from dexaflow.runtime.agent.address import Successors
+from dexaflow.scheduler import Scheduler
+from dexaflow.scheduler.deployments import Deployments
+from dexaflow.scheduler.draining import Draining, let_tasks_finish
+from dexaflow.scheduler.leadership import Leadership, NotLeaderError
+from dexaflow.scheduler.local_state import LOGS_FOLDER
+from dexaflow.store import Logs, Store, StoreError
+from dexaflow.store.shipped_logs import ShippedLogs
+from dexaflow.store.storage import Storage
+from dexaflow.web.http import HttpServer, listen, signals_to_stop
+from dexaflow.web.server.config import Config, hide_secrets, read_config, replica_folder
+from dexaflow.web.server.relay import relaying
+from dexaflow.workspace import load_settings
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp
+
+log = logging.getLogger("dexaflow.server")
+
+_ANY_ADDRESS = ("0.0.0.0", "::", "")
+_SUCCESSORS_KEPT = 8
+
+
+class Addresses(Struct, frozen=True, kw_only=True):
+    host: str
+    port: int
+    agent_port: int
+    advertise: str | None
+
+
+class Parts(Struct, frozen=True, kw_only=True):
+    config: Config
+    settings: Settings
+    store: Store
+    storage: Storage
+    logs: Logs
+    folder: Path
+    listener: socket.socket
+    door: Door
+    leadership: Leadership
+
+
+def run_server(addresses: Addresses, on_ready: Callable[[str, str | None], None]) -> None:
+    """Until a signal stops it. `on_ready` gets the URL, and a password if one was generated."""
+    with _parts(addresses) as parts:
+        password = ensure_admin(parts.store)
+        os.environ.pop("DEXAFLOW_ADMIN_PASSWORD", None)
+        uvloop.run(_Server(parts).run(lambda: on_ready(parts.leadership.replica.url(), password)))
+
+
+@contextmanager
+def _parts(addresses: Addresses) -> Iterator[Parts]:
+    config, loaded = read_config(), load_settings([], os.environ)
+    hide_secrets()
+    if loaded.ignored:
+        log.warning("These Airflow settings have no effect here: %s", ", ".join(loaded.ignored))
+    with ExitStack() as stack:
+        store = stack.enter_context(closing(Store(config.database_url, [config.secret_key])))
+        store.check_schema()
+        storage = Storage(config.storage_url)
+        storage.check()
+        listener = stack.enter_context(listen(addresses.host, addresses.port))
+        door = stack.enter_context(listen(addresses.host, addresses.agent_port, "--agent-port"))
+        folder = stack.enter_context(replica_folder(str(store.name)))
+        if storage.folder:
+            logs = Logs(storage.folder / LOGS_FOLDER)
+        else:
+            logs = ShippedLogs(storage, folder / LOGS_FOLDER)
+            stack.enter_context(logs.shipping())
+        own_host = socket.gethostname() if addresses.host in _ANY_ADDRESS else addresses.host
+        replica = Replica(
+            id=uuid4(),
+            host=addresses.advertise or own_host,
+            port=listener.getsockname()[1],
+            agent_port=door.getsockname()[1],
+        )
+        yield Parts(
+            config=config,
+            settings=loaded.settings,
+            store=store,
+            storage=storage,
+            logs=logs,
+            folder=folder,
+            listener=listener,
+            door=Door(listener=door, token=config.agent_token),
+            leadership=Leadership(store, replica),
+        )
+
+
+class _Server:
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self._leadership = parts.leadership
+        self._scheduler = Scheduler(
+            parts.store, parts.logs, parts.settings, guard=parts.leadership.guard
+        )
+        self._scheduler.refusal = NotLeaderError
+        self._successors_file = parts.folder / "successors.json"
+        self._deployments: Deployments | None = None
+        self._may_leave_tasks = True
+
+    async def run(self, on_ready: Callable[[], None]) -> None:
+        self._loop, self._signals = asyncio.get_running_loop(), signals_to_stop()
+        self._stop = asyncio.create_task(self._signals.get())
+        http = HttpServer(self._parts.listener, self._make_app)
+        async with http.running():
+            # First, since importing the web framework would keep a lease from being renewed.
+            await http.started()
+            gc.freeze()
+            async with self._leadership.running():
+                on_ready()
+                naming = asyncio.create_task(self._name_successors())
+                while not self._stop.done():
+                    await (self._lead() if self._leadership.has_term else self._follow())
+                naming.cancel()
+
+    async def _follow(self) -> None:
+        """Until the lead passes to anyone."""
+
+        def leader() -> Replica | None:
+            found = self._leadership.roster.leader
+            return next((it for it in self._leadership.others if found and it.id == found.id), None)
+
+        first = leader()
+        if first:
+            log.info("Following %s", first.url())
+        async with relaying(self._parts.door.listener, first):
+            await self._until(lambda: self._leadership.has_term or leader() != first)
+
+    async def _lead(self) -> None:
+        parts, scheduler, roster = self._parts, self._scheduler, self._leadership.roster
+        deployments = Deployments(scheduler, parts.store, parts.storage, parts.folder)
+        log.info("Leading, in generation %d", roster.generation)
+        if roster.is_draining:
+            log.warning("The server is drained: no task starts until `dexaflow admin resume`.")
+        scheduler.hold(roster.is_draining)
+        try:
+            async with scheduler.running(self._executor()), deployments.running(parts.settings):
+                self._deployments, scheduler.refusal = deployments, None
+                try:
+                    await self._until(lambda: not self._leadership.is_leading)
+                    await self._wind_down()
+                finally:
+                    self._deployments, scheduler.refusal = None, NotLeaderError
+        except StoreError as error:
+            log.error("%s", error)
+        finally:
+            await self._leadership.resign()
+
+    def _executor(self) -> Executor:
+        parts = self._parts
+        return ReplicaExecutor(
+            parts.folder,
+            parts.settings.parallelism,
+            lease=parts.config.agent_lease,
+            door=parts.door,
+            successors_file=self._successors_file,
+            may_leave_tasks=lambda: self._may_leave_tasks,
+        )
+
+    async def _wind_down(self) -> None:
+        """Running tasks are left to the next leader, if there is going to be one."""
+        if not self._leadership.is_leading:
+            log.warning(
+                "The lease has run out. Running tasks go on, and report to the next leader."
+            )
+            return
+        self._scheduler.hold(True)
+        with suppress(StoreError):
+            if self._leadership.others:
+                self._may_leave_tasks = bool((await Draining.begin(self._scheduler)).count)
+            else:
+                self._may_leave_tasks = False
+                await let_tasks_finish(self._scheduler, self._signals)
+
+    async def _until(self, condition: Callable[[], bool]) -> None:
+        """Or until a signal says to stop."""
+        waiting = asyncio.create_task(self._leadership.until(condition))
+        await asyncio.wait([waiting, self._stop], return_when=asyncio.FIRST_COMPLETED)
+        waiting.cancel()
+
+    async def _name_successors(self) -> None:
+        """One that drops out stays named: it may just have lost the database for a moment."""
+        urls: dict[str, None] = {}
+
+        def unnamed() -> list[str]:
+            others = (each.url("ws", each.agent_port) for each in self._leadership.others)
+            return [url for url in others if url not in urls]
+
+        while True:
+            Successors(tuple(urls), self._parts.door.token).write(self._successors_file)
+            await self._leadership.until(unnamed)
+            kept = max(_SUCCESSORS_KEPT, len(self._leadership.others))
+            urls = dict.fromkeys([*unnamed(), *urls][:kept])
+
+    # For the HTTP server's threads
+
+    def _make_app(self) -> "ASGIApp":
+        from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
+
+        from dexaflow.api.app import create_app
+        from dexaflow.api.operations.deployments import deployment_routes
+        from dexaflow.api.operations.replicas import replica_routes
+        from dexaflow.api.services import Services
+        from dexaflow.web.server.forwarding import Forwarding
+
+        parts = self._parts
+        services = Services(
+            store=parts.store,
+            logs=parts.logs,
+            scheduler=self._scheduler,
+            settings=parts.settings,
+            allowed_hosts=None,
+            routes=[
+                deployment_routes(parts.storage, self._roll_out),
+                replica_routes(parts.storage),
+            ],
+            reparse=self._reparse,
+        )
+        app = Forwarding(create_app(services), self._leadership, lambda: bool(self._deployments))
+        return ProxyHeadersMiddleware(app, parts.config.trusted_proxies)  # type: ignore[arg-type,return-value]
+
+    def _roll_out(self, rollout: Rollout, user: str) -> Future[Outcome]:
+        return asyncio.run_coroutine_threadsafe(self._leading().roll_out(rollout, user), self._loop)
+
+    def _reparse(self, project: str, file: str) -> None:
+        self._loop.call_soon_threadsafe(self._leading().reparse, project, file)
+
+    def _leading(self) -> Deployments:
+        if not (deployments := self._deployments):
+            raise NotLeaderError
+        return deployments
