@@ -16,6 +16,8 @@ COMMANDS = {
     "new": "Create a project with a Dag of one task.",
     "validate": "Check the YAML and Python's syntax, without running anything.",
     "run": "Run a Dag once, with no server.",
+    "test": "Check that the Dags load, then run your tests.",
+    "ci": "Set up continuous integration.",
     "lite": "Run a workspace on this machine, with Airflow's UI and hot reload.",
     "compile": "Pack a project into a reproducible bundle.",
     "dags": "Look at the Dags of a running Dexaflow.",

@@ -4,6 +4,7 @@ import asyncio
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import uvloop
 
@@ -18,13 +19,22 @@ from dexaflow.workspace.layout import existing
 from dexaflow.workspace.problems import quoted, shown
 
 
+class Trial(NamedTuple):
+    parsed: dict[Path, ParsedFile]
+    problems: list[Problem]
+
+
 def import_problems(path: Path | None, notify: Notify) -> list[Problem]:
     """Of the Dag files within `path`, or else of the workspace around the working folder."""
     projects = find_workspace(path or Path.cwd()).projects(path and existing(path))
-    return uvloop.run(_problems(projects, notify))
+    return try_imports(projects, notify).problems
 
 
-async def _problems(projects: list[Project | BrokenProject], notify: Notify) -> list[Problem]:
+def try_imports(projects: list[Project | BrokenProject], notify: Notify) -> Trial:
+    return uvloop.run(_try(projects, notify))
+
+
+async def _try(projects: list[Project | BrokenProject], notify: Notify) -> Trial:
     problems = []
     ready: list[tuple[Project, Codebase]] = []
     for project in projects:
@@ -44,7 +54,7 @@ async def _problems(projects: list[Project | BrokenProject], notify: Notify) -> 
             notify(f"warning: {Problem(file, None, warning)}")
     if not problems and not any(result.dags for result in parsed.values()):
         problems += [Problem(file, None, "declares no Dag.") for file in parsed]
-    return [*problems, *_duplicates(parsed)]
+    return Trial(parsed, [*problems, *_duplicates(parsed)])
 
 
 async def _parse_all(

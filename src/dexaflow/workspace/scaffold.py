@@ -48,6 +48,21 @@ def hello() -> str:
 with DAG("{dag_id}", schedule=None):
     hello()
 '''
+_FIRST_TEST_FILE = "test_dags.py"
+_FIRST_TEST = '''\
+"""Tests of all the workspace's Dags. Run them with `dexaflow test` or `pytest`.
+
+A test of one Dag can run it: `assert dag_bag.get_dag("my_dag").test().state == "success"`.
+"""
+
+
+def test_every_dag_file_loads(dag_bag):
+    assert dag_bag.import_errors == {}
+
+
+def test_every_dag_has_tasks(dag_bag):
+    assert [dag.dag_id for dag in dag_bag.dags.values() if not dag.tasks] == []
+'''
 
 
 def create_workspace(folder: Path, git: bool) -> None:
@@ -58,6 +73,8 @@ def create_workspace(folder: Path, git: bool) -> None:
     if not (folder / ".gitignore").exists():
         _write(folder, {".gitignore": _GITIGNORE})
     _write(folder / layout.DAGS_FOLDER, {})
+    if not (folder / "tests").exists():
+        _write(folder / "tests", {_FIRST_TEST_FILE: _FIRST_TEST})
     if git:
         done = subprocess.run(["git", "init", "-q"], cwd=folder, capture_output=True, text=True)
         if done.returncode:

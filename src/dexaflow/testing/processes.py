@@ -1,0 +1,32 @@
+"""`dag.test(use_executor=True)`: each task gets a process, as under `dexaflow run`."""
+
+import tempfile
+from pathlib import Path
+
+import uvloop
+
+from dexaflow.model.commands import TriggerRun
+from dexaflow.model.protocol import LogChunk
+from dexaflow.runtime.inline.results import Ending
+from dexaflow.scheduler.single_run import run_to_end
+from dexaflow.scheduler.standalone import standalone
+from dexaflow.testing.commentary import Commentary, PrintedLogs
+from dexaflow.testing.endings import ending_of
+from dexaflow.workspace import find_project
+
+
+class _WithLogs(Commentary):
+    def logged(self, chunk: LogChunk) -> None:
+        PrintedLogs().write(chunk)
+
+
+def run_in_processes(file: Path, trigger: TriggerRun) -> Ending:
+    with tempfile.TemporaryDirectory() as folder:
+        return uvloop.run(_run(file, trigger, Path(folder)))
+
+
+async def _run(file: Path, trigger: TriggerRun, folder: Path) -> Ending:
+    async with standalone(find_project(file), folder, print) as local:
+        await local.load(trigger.dag_id)
+        local.scheduler.observers.append(_WithLogs())
+        return ending_of(local.store, await run_to_end(local.scheduler, trigger))
