@@ -35,6 +35,8 @@ def write_files(root, files):
 class Lite:
     """It can be started again after it has ended, on the same state."""
 
+    subcommand = "lite"
+
     def __init__(self, root, home, *arguments, environ=None):
         self.root, self.home = Path(root), Path(home)
         self.environ = os.environ | {
@@ -56,7 +58,7 @@ class Lite:
         with tempfile.NamedTemporaryFile(dir=self.home, prefix="output-", delete=False) as output:
             self._output = Path(output.name)
             self.process = subprocess.Popen(
-                [*DEXAFLOW, "lite", *map(str, self._arguments), "--port", "0"],
+                [*DEXAFLOW, self.subcommand, *map(str, self._arguments), "--port", "0"],
                 cwd=self.root,
                 env=self.environ,
                 stdin=subprocess.DEVNULL,
@@ -66,7 +68,7 @@ class Lite:
             )
 
     def wait_until_ready(self):
-        self.url = self.wait_for_output(r"Lite is ready\n +open: +(\S+)\n")[1]
+        self.url = self.wait_for_output(r"is ready\n +open: +(\S+)\n")[1]
         shown = re.search(r"password: (\S+)", self.output)
         self.log_in(shown[1] if shown else self.password)
 
