@@ -40,6 +40,7 @@ from dexaflow.runtime.orders import (
     RunTask,
     ServeForks,
     Sharing,
+    Stamps,
     TimeLimit,
     mark_within,
 )
@@ -69,8 +70,9 @@ def live(boot: Boot) -> NoReturn:
         atexit._clear()
         gc.freeze()
         gc.enable()
-        wire.tell(Loaded(users_modules(boot.codebase.dags_folder if boot.codebase else "")))
-        life = _Life(comms, can_be_shared=boot.warm_up)
+        stamps = users_modules(boot.codebase.dags_folder if boot.codebase else "")
+        wire.tell(Loaded(stamps))
+        life = _Life(comms, stamps, can_be_shared=boot.warm_up)
         try:
             while order := wire.next_order():
                 life.obey(order)
@@ -81,7 +83,8 @@ def live(boot: Boot) -> NoReturn:
 
 
 class _Life:
-    def __init__(self, comms: Any, can_be_shared: bool) -> None:
+    def __init__(self, comms: Any, boot_stamps: Stamps, can_be_shared: bool) -> None:
+        self._boot_stamps = boot_stamps
         self._comms = comms
         self._can_be_shared = can_be_shared
         self._agent_mark = os.environ[MARK]
@@ -171,7 +174,8 @@ class _Life:
         logs.flush()
         if dag := self._file.dags.get(startup.ti.dag_id):
             sdk_patches.work_ahead(dag, startup.ti_context.dag_run.conf)
-        return Imported(watch.sharing if dag else Sharing.NONE, watch.stamps, _peak_memory() - peak)
+        stamps = self._boot_stamps | watch.stamps
+        return Imported(watch.sharing if dag else Sharing.NONE, stamps, _peak_memory() - peak)
 
     def _load(self, file: str) -> DagFile:
         with self._time_limit(file):

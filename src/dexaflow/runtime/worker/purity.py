@@ -187,12 +187,13 @@ class ImportWatch:
         self._object("called get_parsing_context")
 
     def _object_if_users(self, what: str) -> None:
-        """The module that is being imported answers for whatever its calls do."""
+        """The module that is being imported answers for its calls, as does a policy for its own."""
         frame: FrameType | None = sys._getframe(1)
-        while frame and not _is_module_level(frame):
-            frame = frame.f_back
-        if not frame or is_users(frame.f_code.co_filename, self._dags_folder):
-            self._object(what)
+        while frame:
+            if is_users(frame.f_code.co_filename, self._dags_folder):
+                self._object(what)
+                return
+            frame = None if _is_module_level(frame) else frame.f_back
 
     def _object(self, what: str | None) -> None:
         self.objection = self.objection or what
