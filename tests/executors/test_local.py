@@ -132,7 +132,7 @@ async def test_what_was_not_answered_is_repeated_after_a_hang_up(plane, project,
 
 
 async def test_an_agent_ends_its_tasks_when_its_lease_runs_out(plane, project, tmp_path):
-    async with crashing(plane, tmp_path, lease=5):
+    async with crashing(plane, tmp_path, lease=3):
         _, pids = await waiting(project)
     first = address(tmp_path)
     await until(lambda: not any(map(is_alive, [*pids, first.pid])))

@@ -32,7 +32,7 @@ from dexaflow.model.settings import Settings
 from dexaflow.model.states import RunState, RunType
 
 NOW = datetime(2026, 3, 1, tzinfo=UTC)
-PATIENCE = 90
+PATIENCE = 60
 
 
 async def until(condition: Callable[[], object]):

@@ -153,6 +153,12 @@ with DAG("d"):
     assert "'typo'" in dag.warnings[0]
 
 
+async def test_an_id_that_is_a_string_enum_counts_as_its_value(project):
+    text = "with DAG('d'): EmptyOperator(task_id=TriggerRule.ALWAYS) >> EmptyOperator(task_id='b')"
+    first, second = (await parsed(project, text)).dags[0].spec.tasks
+    assert (first.task_id, second.upstream) == ("always", ("always",))
+
+
 async def test_arguments_without_effect_load_and_warn_once(project):
     text = (
         "with DAG('d'):\n    [EmptyOperator(task_id=n, queue='gpu', executor='Any') for n in 'ab']"

@@ -123,11 +123,12 @@ async def test_an_exit_without_a_result_is_a_failure(project, code, failure):
     assert failure in seen.text
 
 
-async def test_the_programs_of_a_killed_task_end_before_it_is_reported(project):
-    project.tasks("""
+@pytest.mark.parametrize("apart", ["env={}", "stdin=subprocess.DEVNULL"])
+async def test_the_programs_of_a_killed_task_end_before_it_is_reported(project, apart):
+    project.tasks(f"""
         def die():
             import subprocess
-            print(subprocess.Popen(["sleep", "600"], start_new_session=True).pid)
+            print(subprocess.Popen(["sleep", "600"], start_new_session=True, {apart}).pid)
             os.kill(os.getpid(), 9)
     """)
     assert not is_alive(int((await project.run("die")).output[0]))

@@ -7,7 +7,9 @@ parent, a new session and a restart of the control plane, as no list of pids cou
 import os
 import signal
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -16,11 +18,23 @@ from dexaflow.runtime.orders import MARK
 _PATIENCE = 5.0
 
 
-def kill_marked(mark: str) -> None:
-    """Blocks until all are dead. The caller is spared."""
+def kill_marked(mark: str, *, stdin: int | None = None, descendants: bool = False) -> None:
+    """Blocks until all are dead. The caller is spared.
+
+    A program that was given an environment of its own is still known by the inode of the `stdin`
+    that it inherited, or as one of the caller's `descendants`.
+    """
+
+    def is_ours(process: psutil.Process) -> bool:
+        return (
+            (descendants and process.ppid() == os.getpid())
+            or process.environ().get(MARK, "").startswith(mark)
+            or (stdin is not None and _stdin_of(process) == f"socket:[{stdin}]")
+        )
+
     frozen: set[psutil.Process] = set()
     # A frozen process starts no more, and its children keep their parent while we look.
-    while found := _find(mark) - frozen:
+    while found := _find(is_ours) - frozen:
         _send(found, signal.SIGSTOP)
         frozen |= found
     _send(frozen, signal.SIGKILL)
@@ -29,8 +43,8 @@ def kill_marked(mark: str) -> None:
         time.sleep(0.002)
 
 
-def _find(mark: str) -> set[psutil.Process]:
-    """The marked ones, and those in their groups or below them, which may have shed the mark."""
+def _find(is_ours: Callable[[psutil.Process], bool]) -> set[psutil.Process]:
+    """Ours, and those in their groups or below them, which may have shed the mark."""
     parents: dict[psutil.Process, int] = {}
     groups: dict[psutil.Process, int] = {}
     found = set()
@@ -39,7 +53,7 @@ def _find(mark: str) -> set[psutil.Process]:
             process = psutil.Process(pid)
             if pid != os.getpid() and _is_alive(process):
                 parents[process], groups[process] = process.ppid(), os.getpgid(pid)
-                if process.environ().get(MARK, "").startswith(mark):
+                if is_ours(process):
                     found.add(process)
     while True:
         pids = {process.pid for process in found} | {groups[process] for process in found}
@@ -47,6 +61,11 @@ def _find(mark: str) -> set[psutil.Process]:
         if kin <= found:
             return found
         found |= kin
+
+
+def _stdin_of(process: psutil.Process) -> str:
+    """Only Linux tells."""
+    return str(Path(f"/proc/{process.pid}/fd/0").readlink())
 
 
 def _send(processes: set[psutil.Process], number: signal.Signals) -> None:

@@ -37,7 +37,7 @@ def main() -> None:
     except Exception:
         logging.exception("The agent failed.")
     finally:
-        strays.kill_marked(mark_of(arguments.id))
+        strays.kill_marked(mark_of(arguments.id), descendants=True)
         os._exit(0)
 
 

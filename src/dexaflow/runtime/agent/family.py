@@ -80,7 +80,8 @@ class Family:
     async def kill_strays_of(self, worker: Worker) -> None:
         with suppress(OSError):
             os.killpg(worker.pid, signal.SIGKILL)
-        await asyncio.to_thread(strays.kill_marked, mark_within(self.mark, worker.pid))
+        mark = mark_within(self.mark, worker.pid)
+        await asyncio.to_thread(strays.kill_marked, mark, stdin=worker.stdin_inode)
 
     def _on_child_signal(self, *_: object) -> None:
         if not self._loop.is_closed():

@@ -45,6 +45,7 @@ class Worker:
         """`far_ends` are the socket and the pipe that the process is to be started with."""
         ours, theirs = socket.socketpair()
         read_end, write_end = os.pipe()
+        self.stdin_inode = os.fstat(theirs.fileno()).st_ino
         self.far_ends = (theirs.detach(), write_end)
         self.pid = 0
         self.exit: Exit | None = None

@@ -25,7 +25,7 @@ from dexaflow.model.states import RunType
 from dexaflow.runtime import sdk_patches
 from dexaflow.runtime.describe.task import describe_expansion, describe_task
 from dexaflow.runtime.describe.timetable import describe_timetable, describe_zone
-from dexaflow.runtime.describe.values import describe_params, moment, plain, span, text
+from dexaflow.runtime.describe.values import describe_params, moment, plain, span, text, word
 
 MOST_TASKS = 50_000
 
@@ -74,7 +74,7 @@ def _describe(dag: Any) -> DagSpec:
     params = describe_params(dag.params)
     hears_failures = _is_listened_to("on_task_instance_failed")
     return DagSpec(
-        dag_id=str(dag.dag_id),
+        dag_id=word(dag.dag_id),
         tasks=tuple(describe_task(task, params, hears_failures) for task in dag.tasks),
         groups=tuple(_groups(dag.task_group)),
         params=params,
@@ -101,12 +101,12 @@ def _describe(dag: Any) -> DagSpec:
         description=text(dag.description),
         doc_md=text(dag.doc_md),
         tags=tuple(sorted(plain(dag.tags))),
-        owners=tuple(sorted({str(task.owner) for task in dag.tasks if task.owner})),
+        owners=tuple(sorted({word(task.owner) for task in dag.tasks if task.owner})),
         owner_links=plain(dag.owner_links),
         default_args=plain(dag.default_args),
         edge_labels=tuple(_edge_labels(dag)),
         render_template_as_native_obj=dag.render_template_as_native_obj,
-        template_searchpath=tuple(map(str, dag.template_searchpath or ())) or None,
+        template_searchpath=tuple(map(word, dag.template_searchpath or ())) or None,
     )
 
 
@@ -133,7 +133,7 @@ def _group(group: Any, parent: Any) -> GroupSpec:
         downstream=tuple(
             sorted(filter(None, group.downstream_task_ids | group.downstream_group_ids))
         ),
-        label=str(group.group_display_name or group.label),
+        label=word(group.group_display_name or group.label),
         tooltip=group.tooltip,
         doc_md=text(group.doc_md),
         ui_color=group.ui_color,
@@ -154,7 +154,7 @@ def _edge_labels(dag: Any) -> Iterator[EdgeLabel]:
     for upstream, edges in sorted(dag.edge_info.items()):
         for downstream, info in sorted(edges.items()):
             if info.get("label"):
-                yield EdgeLabel(upstream, downstream, str(info["label"]))
+                yield EdgeLabel(upstream, downstream, word(info["label"]))
 
 
 def _deadline(alert: Any) -> DeadlineAlert:
@@ -168,7 +168,7 @@ def _deadline(alert: Any) -> DeadlineAlert:
         reference=DeadlineReference(kind.__name__),
         interval=_interval(alert.interval),
         name=text(alert.name),
-        callback_path=str(alert.callback.path),
+        callback_path=word(alert.callback.path),
         fixed_at=moment(getattr(reference, "_datetime", None)),
         max_runs=getattr(reference, "max_runs", 10),
         min_runs=getattr(reference, "min_runs", 10),

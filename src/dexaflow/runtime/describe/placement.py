@@ -13,7 +13,7 @@ from msgspec import structs
 from dexaflow.model.errors import UserError
 from dexaflow.model.spec import TaskSpec
 from dexaflow.runtime import sdk_patches
-from dexaflow.runtime.describe.values import plain, text
+from dexaflow.runtime.describe.values import plain, text, word
 
 _BUILT_IN_RULES = ("downstream", "upstream", "absolute")
 
@@ -42,9 +42,9 @@ def describe_placement(task: Any, spec: TaskSpec) -> TaskSpec:
         settings.task_instance_mutation_hook(instance)
     return structs.replace(
         spec,
-        pool=str(instance.pool),
+        pool=word(instance.pool),
         pool_slots=int(instance.pool_slots),
-        queue=str(instance.queue),
+        queue=word(instance.queue),
         priority_weight=int(instance.priority_weight),
         weight_rule=rule if instance.priority_weight == declared_weight else "absolute",
         executor=text(instance.executor),
@@ -54,7 +54,7 @@ def describe_placement(task: Any, spec: TaskSpec) -> TaskSpec:
 def _weigh(task: Any, instance: SimpleNamespace) -> str:
     """Gives the name of the rule. A user's strategy also sets the instance's weight."""
     rule = task.weight_rule or "absolute"
-    name = str(plain(rule)) if isinstance(rule, str) else _name(type(rule))
+    name = word(plain(rule)) if isinstance(rule, str) else _name(type(rule))
     if name in _BUILT_IN_RULES:
         return name
     if isinstance(rule, str):

@@ -25,7 +25,7 @@ from dexaflow.model.spec import (
 from dexaflow.model.states import TriggerRule
 from dexaflow.runtime.describe.assets import describe_links
 from dexaflow.runtime.describe.placement import describe_placement
-from dexaflow.runtime.describe.values import describe_params, moment, plain, span, text
+from dexaflow.runtime.describe.values import describe_params, moment, plain, span, text, word
 
 _FLAGS = (
     *("is_setup", "is_teardown", "on_failure_fail_dagrun", "depends_on_past"),
@@ -46,7 +46,7 @@ def describe_task(task: Any, dag_params: dict[str, ParamSpec], is_listened_to: b
     )
     flags: dict[str, Any] = {name: bool(getattr(task, name)) for name in _FLAGS}
     spec = TaskSpec(
-        task_id=str(task.task_id),
+        task_id=word(task.task_id),
         group_id=task.task_group and task.task_group.group_id,
         upstream=tuple(sorted(task.upstream_task_ids)),
         trigger_rule=TriggerRule(plain(task.trigger_rule)),
@@ -75,11 +75,11 @@ def describe_task(task: Any, dag_params: dict[str, ParamSpec], is_listened_to: b
         else None,
         operator_class=task.task_type,
         operator_module=getattr(task, "_task_module", type(task).__module__),
-        operator_name=str(task.operator_name),
-        owner=str(task.owner or ""),
+        operator_name=word(task.operator_name),
+        owner=word(task.owner or ""),
         doc_md=text(task.doc_md),
-        ui_color=str(task.ui_color),
-        ui_fgcolor=str(task.ui_fgcolor),
+        ui_color=word(task.ui_color),
+        ui_fgcolor=word(task.ui_fgcolor),
         template_fields=tuple(task.template_fields),
         params={name: param for name, param in own_params.items() if dag_params.get(name) != param},
         extra_links=_extra_links(task),
@@ -133,7 +133,7 @@ def _start_trigger(task: Any) -> StartTrigger | None:
     if task.is_mapped or task.start_from_trigger is not True or not arguments:
         return None
     kwargs = arguments.trigger_kwargs or {}
-    if any("{{" in str(kwargs[name]) for name in task.template_fields if name in kwargs):
+    if any("{{" in word(kwargs[name]) for name in task.template_fields if name in kwargs):
         return None  # Templates need the task's context, so it defers from its own process.
     return StartTrigger(
         classpath=arguments.trigger_cls,
@@ -156,4 +156,4 @@ def _extra_links(task: Any) -> dict[str, str]:
     links = task.operator_extra_links
     if isinstance(links, property):  # A mapped task has only its operator's class to ask.
         links = links.__get__(task)
-    return {str(link.name): str(link.xcom_key) for link in links or ()}
+    return {word(link.name): word(link.xcom_key) for link in links or ()}

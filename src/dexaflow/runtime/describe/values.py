@@ -24,9 +24,13 @@ def span(value: timedelta | float | None) -> timedelta | None:
     return timedelta(seconds=value.total_seconds() if isinstance(value, timedelta) else value)
 
 
+def word(value: object) -> str:
+    """Exactly a `str`, and one that can be encoded. Of a string enum, that is its value."""
+    return (value if isinstance(value, str) else str(value)).encode(errors="replace").decode()
+
+
 def text(value: object) -> str | None:
-    """Exactly a `str`, and one that can be encoded."""
-    return None if value is None else str(value).encode(errors="replace").decode()
+    return None if value is None else word(value)
 
 
 def plain(value: Any) -> Any:
@@ -54,7 +58,7 @@ def plain(value: Any) -> Any:
 
 
 def describe_params(params: Any) -> dict[str, ParamSpec]:
-    return {str(name): _param(params.get_param(name)) for name in params}
+    return {word(name): _param(params.get_param(name)) for name in params}
 
 
 def _param(param: Any) -> ParamSpec:
