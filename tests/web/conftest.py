@@ -24,7 +24,7 @@ def lite(tmp_path_factory):
 def project(lite, request):
     """The folder for a project of the test's own, which is removed again."""
     name = re.sub(r"\W", "_", request.node.name.removeprefix("test_"))[:60]
-    folder = lite.root / "dags" / name
+    folder = lite.root / "dags" / getattr(request, "param", name)
     yield folder
     shutil.rmtree(folder, ignore_errors=True)
     eventually(lambda: not lite.import_errors())

@@ -31,6 +31,7 @@ def photograph(page, name):
         page.screenshot(path=Path(folder, f"{name}.png"))
 
 
+@pytest.mark.parametrize("project", ["overdue_books"], indirect=True)
 def test_from_the_login_to_an_error_that_is_mended_in_the_editor(lite, project, browser):
     write_files(project, {"dag.py": SOURCE})
     eventually(lambda: "overdue_books" in lite.dag_ids())
@@ -38,7 +39,7 @@ def test_from_the_login_to_an_error_that_is_mended_in_the_editor(lite, project, 
     with watched_page(browser, lite.url) as page:
         log_in(page, lite.password)
         page.get_by_role("link", name="Dags", exact=True).first.click()
-        page.get_by_role("link", name="overdue_books", exact=True).click()
+        page.get_by_role("link", name="overdue_books", exact=True).first.click()
         expect(page.get_by_role("link", name="work_out_fines")).to_be_visible()
         page.get_by_test_id("trigger-dag-button").click()
         page.get_by_test_id("trigger-dag-submit").click()
@@ -56,7 +57,8 @@ def test_from_the_login_to_an_error_that_is_mended_in_the_editor(lite, project, 
         page.get_by_role("link", name="Dags", exact=True).first.click()
         expect(page.get_by_role("link", name="weather_etl", exact=True)).to_be_visible()
         write_files(project, {"dag.py": "import no_such_module\n" + SOURCE})
-        page.get_by_role("button", name="Dag Import Error").click()
+        badge = page.get_by_role("button", name="Dag Import Error")
+        badge.click()
         page.get_by_text(f"{project.name}/dag.py").first.click()
         expect(page.get_by_text("No module named 'no_such_module'")).to_be_visible()
         photograph(page, "import-error")
@@ -70,15 +72,24 @@ def test_from_the_login_to_an_error_that_is_mended_in_the_editor(lite, project, 
         photograph(page, "editor")
 
         editor.get_by_role("button", name=f"✗ dags/{project.name}/dag.py:1").click()
-        for key in ("Shift+ArrowDown", "Delete", "ControlOrMeta+s"):
-            page.keyboard.press(key)
+        page.keyboard.press("Shift+ArrowDown")
+        page.keyboard.press("Delete")
+        # A look at another page loses no unsaved text.
+        page.get_by_role("link", name="Dags", exact=True).first.click()
+        expect(badge).to_be_visible()
+        page.get_by_role("link", name="Editor").click()
+        expect(editor.locator("#unsaved")).to_be_visible()
+        editor.locator(".view-lines").click()
+        page.keyboard.press("ControlOrMeta+s")
         expect(editor.locator("#result")).to_contain_text("✓ Loaded")
         expect(editor.locator(".line-message")).to_have_count(0)
         assert (project / "dag.py").read_text() == SOURCE
 
         editor.get_by_role("link", name="overdue_books").click()
-        expect(cells).to_have_count(3)
-        assert not lite.import_errors()
+        expect(page.locator(".react-flow__node")).to_have_count(3)
+        page.get_by_role("link", name="Dags", exact=True).first.click()
+        expect(page.get_by_role("link", name="weather_etl", exact=True)).to_be_visible()
+        expect(badge).to_have_count(0)
 
 
 def test_the_editor_makes_moves_and_deletes_files_and_minds_the_disk(lite, project, browser):

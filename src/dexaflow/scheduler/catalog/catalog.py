@@ -30,6 +30,7 @@ from dexaflow.workspace.discovery import IGNORE_FILE
 from dexaflow.workspace.requirements import REQUIREMENTS_FILE
 from dexaflow.workspace.workspace import read_workspace
 
+_PATIENCE_SECONDS = 10
 _SHAPING_SUFFIXES = (".py", ".zip", ".yaml")
 _SHAPING_NAMES = (".env", "airflow.cfg", IGNORE_FILE, REQUIREMENTS_FILE, "plugins", "config")
 
@@ -74,14 +75,16 @@ class Catalog(Observer):
 
     async def loaded(self) -> None:
         """Returns once every file has given its Dags or its error."""
+        reminder = asyncio.get_running_loop().call_later(_PATIENCE_SECONDS, self._name_the_slow)
         await self._shared.until(
             lambda: (
                 self._scanning is not None
                 and self._scanning.done()
                 and not any(project.is_preparing for project in self._projects.values())
-                and not any(file.is_busy and not file.parsed_at for file in self._files())
+                and not self._never_parsed()
             )
         )
+        reminder.cancel()
         await self._shared.commit(lambda _: None)  # behind those that nobody waited for
         self._shared.has_loaded = True
 
@@ -147,6 +150,14 @@ class Catalog(Observer):
     def _files(self) -> Iterator[DagFile]:
         for project in self._projects.values():
             yield from project.files.values()
+
+    def _never_parsed(self) -> list[DagFile]:
+        return [file for file in self._files() if file.is_busy and not file.parsed_at]
+
+    def _name_the_slow(self) -> None:
+        if files := self._never_parsed():
+            more = f" and {len(files) - 1} more" if len(files) > 1 else ""
+            log.info("Still loading %s%s", self._shared.shown(files[0].path), more)
 
     def _tell_files(self, changed: Collection[Dependency]) -> None:
         stamps = stamps_now(self._shared.store)

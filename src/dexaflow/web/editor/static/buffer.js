@@ -17,6 +17,14 @@ export class Buffer {
     this.#matches(version, this.model.getAlternativeVersionId());
   }
 
+  static fromDraft({ path, text, version }) {
+    return Object.assign(new Buffer(path, { text, version }), { savedState: null });
+  }
+
+  get draft() {
+    return { path: this.path, text: this.bom + this.model.getValue(), version: this.version };
+  }
+
   get isUnsaved() {
     return this.model.getAlternativeVersionId() !== this.savedState;
   }
@@ -28,8 +36,7 @@ export class Buffer {
   // Refused if the file on disk is no longer the one that was loaded, unless `overwrite` is set.
   async save(overwrite) {
     const state = this.model.getAlternativeVersionId();
-    const text = this.bom + this.model.getValue();
-    const { version } = await server.save(this.path, text, overwrite ? this.onDisk : this.version);
+    const { version } = await server.save(this.path, this.draft.text, overwrite ? this.onDisk : this.version);
     this.#matches(version, state);
   }
 

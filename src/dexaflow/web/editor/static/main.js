@@ -7,9 +7,11 @@ import * as server from "./server.js";
 import { folderOf, isWithin, Tree } from "./tree.js";
 
 const LOOK_AT_DISK_MS = 1500;
+const LEFT_AT = "dexaflow-editor";
 
 const buffers = new Map();
 const tree = new Tree({ open: reporting(open), rename, remove });
+const unsavedBuffers = () => [...buffers.values()].filter((buffer) => buffer.isUnsaved);
 let current = null;
 let shownResult = "";
 
@@ -25,9 +27,8 @@ function say(tone, ...content) {
 }
 
 function draw() {
-  const unsaved = [...buffers.values()].filter((buffer) => buffer.isUnsaved);
   const isGone = current?.onDisk === null;
-  tree.highlight(current?.path, unsaved.map((buffer) => buffer.path));
+  tree.highlight(current?.path, unsavedBuffers().map((buffer) => buffer.path));
   byId("open-path").textContent = current?.path ?? "";
   byId("unsaved").hidden = !current?.isUnsaved;
   byId("save").disabled = !current;
@@ -166,6 +167,14 @@ function remove(path) {
   ask({ question: `Delete ${path}? This cannot be undone.`, verb: "Delete", act });
 }
 
+async function resume() {
+  const { path, drafts = [] } = JSON.parse(sessionStorage.getItem(LEFT_AT) ?? "{}");
+  for (const draft of drafts) buffers.set(draft.path, Buffer.fromDraft(draft));
+  draw();
+  const wanted = decodeURIComponent(location.hash.slice(1)) || path;
+  if (wanted) await open(wanted);
+}
+
 // Airflow's UI keeps the user's choice under this key.
 function followTheme() {
   const chosen = localStorage.getItem("theme");
@@ -186,12 +195,17 @@ addEventListener("keydown", (event) => {
   byId("save").click();
 });
 addEventListener("beforeunload", (event) => {
-  if ([...buffers.values()].some((buffer) => buffer.isUnsaved)) event.preventDefault();
+  if (unsavedBuffers().length) event.preventDefault();
+});
+// Going to another page of Airflow's UI removes this frame without asking.
+addEventListener("pagehide", () => {
+  const drafts = unsavedBuffers().map((buffer) => buffer.draft);
+  sessionStorage.setItem(LEFT_AT, JSON.stringify({ path: current?.path, drafts }));
 });
 
 followTheme();
 document.body.inert = false;
-if (location.hash.length > 1) await reporting(open)(decodeURIComponent(location.hash.slice(1)));
+await reporting(resume)();
 for (;;) {
   if (!document.hidden) await reporting(followDisk)();
   await new Promise((resolve) => setTimeout(resolve, LOOK_AT_DISK_MS));
