@@ -20,8 +20,8 @@ from dexaflow.store import Store, Transaction, accounts
 ADMIN = "admin@dexaflow.local"
 LOGIN_LIFETIME = timedelta(hours=24)
 
-# Argon2id at OWASP's recommended cost.
-_hasher = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
+# Argon2id at a cost that OWASP recommends. Above 32 MiB, glibc gives the memory back after use.
+_hasher = PasswordHasher(time_cost=1, memory_cost=46 * 1024, parallelism=1)
 
 
 def ensure_admin(store: Store) -> str | None:
