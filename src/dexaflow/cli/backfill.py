@@ -29,7 +29,12 @@ def create(
     first: Annotated[
         str, typer.Option("--from", "--from-date", metavar="DATE", help="In the Dag's zone.")
     ],
-    last: Annotated[str, typer.Option("--to", "--to-date", metavar="DATE", help="Included.")],
+    last: Annotated[
+        str,
+        typer.Option(
+            "--to", "--to-date", metavar="DATE", help="Included. A date alone is its midnight."
+        ),
+    ],
     reprocess: Annotated[
         Reprocess,
         typer.Option("--reprocess", "--reprocess-behavior", help="Finished runs to run again."),
