@@ -197,6 +197,15 @@ async def test_a_file_that_the_import_looked_at_can_change_in_mid_run(project, t
     assert (before[1], (await project.run("get")).value[1]) == (1, 2)
 
 
+@pytest.mark.parametrize(("before", "imports"), [("", 1), ("os.environ['MODE'] = 'fast'", 3)])
+async def test_a_library_that_a_file_begins_with_is_imported_once_for_all(project, before, imports):
+    library = "import _thread, os; IMPORT = _thread.get_native_id(); BULK = b'x' * 8_000_000"
+    folder = project.write("site-packages/heavy.py", library).parent
+    project.configure(sys_path=(str(project.root),), environ={"PYTHONPATH": str(folder)})
+    project.tasks("def which(): return heavy.IMPORT", top=f"{before}\nimport heavy\nos.getpid()")
+    assert await imports_for(project) == imports
+
+
 async def test_an_edit_to_the_dag_file_counts_for_the_next_task(project):
     for number in (1, 2):
         project.tasks(f"def get(): return {number}")

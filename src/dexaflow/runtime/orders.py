@@ -100,6 +100,13 @@ class Enter(_Message, frozen=True):
     codebase: Codebase
 
 
+class ImportLibraries(_Message, frozen=True):
+    """It is answered by `Imported`. If one fails, the worker exits."""
+
+    names: tuple[str, ...]
+    """Each is a module, or `module:name`."""
+
+
 class Import(_Message, frozen=True):
     """Import a Dag file for a task. It is answered by `Imported`."""
 
@@ -138,7 +145,17 @@ class CancelTrigger(_Message, frozen=True):
     call_on_kill: bool
 
 
-Order = Boot | Enter | Import | ServeForks | RunTask | RunCallback | DoJob | HostTriggers
+Order = (
+    Boot
+    | Enter
+    | ImportLibraries
+    | Import
+    | ServeForks
+    | RunTask
+    | RunCallback
+    | DoJob
+    | HostTriggers
+)
 
 _orders = msgpack.Decoder(tuple[int, Order])
 

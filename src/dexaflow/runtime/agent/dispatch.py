@@ -35,6 +35,7 @@ from dexaflow.runtime.agent.execution import CallbackExecution, Execution
 from dexaflow.runtime.agent.family import Family
 from dexaflow.runtime.agent.imports import DagTemplates, IdleWorkers
 from dexaflow.runtime.agent.jobs import NOTHING, JobCall
+from dexaflow.runtime.agent.libraries import Libraries
 from dexaflow.runtime.agent.outbox import Outbox, Send
 from dexaflow.runtime.agent.site import Site
 from dexaflow.runtime.agent.sources import Sources
@@ -51,6 +52,7 @@ class Agent:
         self.outbox = Outbox()
         self._slots = slots
         self._family, self._sources = self._supply(can_fork)
+        self._libraries = Libraries(self._family) if can_fork else None
         self._templates = DagTemplates(can_fork)
         self._idle = IdleWorkers(most=slots)
         self._trigger_hosts = TriggerHosts()
@@ -129,11 +131,15 @@ class Agent:
         if (known := self._sites.get(codebase.key)) and known.codebase == codebase:
             return
         self._withdraw(codebase.key)
-        self._sites[codebase.key] = Site(codebase, self._family, self._sources, self.outbox)
+        self._sites[codebase.key] = Site(
+            codebase, self._family, self._sources, self.outbox, self._libraries
+        )
         self._sources.prepare(codebase)
 
     def _withdraw(self, key: str) -> None:
         if site := self._sites.pop(key, None):
+            if self._libraries:
+                self._libraries.forget(site.codebase)
             self._templates.forget(site)
             self._trigger_hosts.forget(site)
 

@@ -146,7 +146,7 @@ class CallbackExecution(Execution):
         self._work = work
 
     async def perform(self) -> str | None:
-        worker = await self.site.fresh_worker()
+        worker = await self.site.worker_for(self._work.file)
         self.attend(worker)
         self.started(worker.pid)
         overdue = f"The callback has run for {CALLBACK_SECONDS:g} s, which is the limit."

@@ -29,7 +29,7 @@ class JobCall(Caller):
 
     async def run(self) -> Returned:
         try:
-            worker = await self.site.fresh_worker()
+            worker = await self.site.worker_for(self._job.file)
         except UserError as error:
             return self._failed(str(error))
         self.attend(worker)

@@ -6,6 +6,7 @@ from dexaflow.model.codebase import Codebase
 from dexaflow.model.errors import UserError
 from dexaflow.model.settings import Settings
 from dexaflow.runtime.agent.family import Family
+from dexaflow.runtime.agent.libraries import Libraries
 from dexaflow.runtime.agent.outbox import Outbox
 from dexaflow.runtime.agent.sources import Sources
 from dexaflow.runtime.agent.worker import Worker
@@ -20,10 +21,17 @@ class Site:
     family: Family
     sources: Sources
     outbox: Outbox
+    libraries: Libraries | None
 
     @property
     def settings(self) -> Settings:
         return self.family.settings
+
+    async def worker_for(self, file: str) -> Worker:
+        """One that is about to import this file."""
+        if not self.libraries:
+            return await self.fresh_worker()
+        return await self.libraries.worker_for(self.codebase, file, self.fresh_worker)
 
     async def fresh_worker(self) -> Worker:
         try:

@@ -55,7 +55,9 @@ class TaskExecution(Execution):
     async def perform(self) -> str | None:
         worker, snapshot = await self._prepare()
         stay = self.site.codebase.overrides.isolation is Isolation.RUN
-        outcome = await self.obey(RunTask(self._startup, stay), Idle)
+        # A file's import may have survived the signal that was meant to stop it.
+        order = RunTask(self._startup, stay)
+        outcome = Idle() if self.stop_reason else await self.obey(order, Idle)
         if isinstance(outcome, Idle) and not self.stop_reason:
             self.release(worker)
             self._idle.put(self._key, worker, snapshot)
@@ -108,7 +110,7 @@ class TaskExecution(Execution):
 
     async def _import(self) -> tuple[Worker, Snapshot]:
         with self._templates.importing(self._key):
-            worker = await self.site.fresh_worker()
+            worker = await self.site.worker_for(self._key.file)
             self.attend(worker)
             # A slow import counts as running. A quick one waits, to report the task's own pid.
             self.later(0.5, self.started, worker.pid)

@@ -36,11 +36,15 @@ class Template:
             asyncio.get_running_loop().call_soon(self._restock)
             return self._spares.popleft()
         self._fork()
-        taker = asyncio.get_running_loop().create_future()
+        taker: asyncio.Future[Worker | None] = asyncio.get_running_loop().create_future()
         self._takers.append(taker)
         self._restock()
-        worker: Worker | None = await taker
-        return worker
+        try:
+            return await taker
+        except asyncio.CancelledError:
+            if not taker.cancelled() and not taker.exception() and (unused := taker.result()):
+                unused.dismiss()
+            raise
 
     def retire(self) -> None:
         """The forks that are at work, or have been asked for, go on."""

@@ -15,14 +15,14 @@ from dexaflow.runtime.sdk_patches import replaced
 
 
 class Entropy:
-    def __init__(self, on_draw: Callable[[], None]) -> None:
+    def __init__(self, on_draw: Callable[[], None], after: "Entropy | None") -> None:
         """`on_draw` is called from within whatever takes entropy from the system."""
         self.drew_unseeded = False
         self._on_draw = on_draw
-        self._unseeded: dict[int, random.Random] = {}
+        self._unseeded: dict[int, random.Random] = dict(after._unseeded) if after else {}
         self._state_at_start = random.getstate()
         self._seeded_state: tuple[Any, ...] | None = None
-        self._is_seeded = False
+        self._is_seeded: bool = bool(after and after._is_seeded)
         self._watching = False
 
     @contextmanager
@@ -67,8 +67,9 @@ class Entropy:
             random.setstate(self._seeded_state)
         for generator in self._unseeded.values():
             generator.seed()
-        if _unseeded_numpy_generator():
-            sys.modules["numpy.random"].seed()
+        if generator := _unseeded_numpy_generator():
+            # Unlike `numpy.random.seed()`, this leaves it known as unseeded to a later watch.
+            generator.__init__()
 
     def _check_global(self) -> None:
         if not self._is_seeded and random.getstate() != self._state_at_start:

@@ -33,6 +33,7 @@ from dexaflow.runtime.orders import (
     Idle,
     Import,
     Imported,
+    ImportLibraries,
     JobDone,
     Loaded,
     Order,
@@ -91,6 +92,7 @@ class _Life:
         self._codebase: Codebase
         self._file: DagFile
         self._watch: ImportWatch | None = None
+        self._has_dag_file = False
         self._footprint_to_record: pages.Footprint | None = None
         self._has_worked = False
 
@@ -103,6 +105,8 @@ class _Life:
                 self._mark_programs()
                 settle_in(codebase)
                 sdk_patches.point_at(codebase.dags_folder, plugins_folder(codebase))
+            case ImportLibraries(names):
+                wire.tell(self._import_libraries(names))
             case Import(startup):
                 wire.tell(self._import(startup))
             case ServeForks():
@@ -127,16 +131,14 @@ class _Life:
 
     def _serve_forks(self) -> None:
         """Returns in each fork."""
-        if not self._watch:
-            serve_forks(self._agent_mark)
-            return
-        footprint = pages.Footprint()
+        footprint = pages.Footprint() if self._has_dag_file else None
         if serve_forks(self._agent_mark) == 0:
             self._footprint_to_record = footprint
-        elif not wire.has_order():
+        elif footprint and not wire.has_order():
             footprint.touch()
-        self._mark_programs()
-        self._watch.entropy.after_fork()
+        if self._watch:
+            self._mark_programs()
+            self._watch.entropy.after_fork()
 
     def _mark_programs(self) -> None:
         os.environ[MARK] = mark_within(self._agent_mark, os.getpid())
@@ -159,9 +161,19 @@ class _Life:
         logs.flush()
         wire.tell(Idle())
 
-    def _import(self, startup: StartupDetails) -> Imported:
-        sdk_patches.set_parsing_context(startup.ti.dag_id, startup.ti.task_id)
+    def _import_libraries(self, names: tuple[str, ...]) -> Imported:
         watch = self._watch = ImportWatch(self._codebase.dags_folder)
+        peak = _peak_memory()
+        with watch.judging(trusts_drivers=True):
+            for module, _, name in (each.partition(":") for each in names):
+                __import__(module, fromlist=[name] if name else [])
+        logs.flush()
+        return Imported(watch.sharing, self._boot_stamps | watch.stamps, _peak_memory() - peak)
+
+    def _import(self, startup: StartupDetails) -> Imported:
+        self._has_dag_file = True
+        sdk_patches.set_parsing_context(startup.ti.dag_id, startup.ti.task_id)
+        watch = self._watch = ImportWatch(self._codebase.dags_folder, after=self._watch)
         peak = _peak_memory()
         with (
             self._time_limit(startup.dag_rel_path),
@@ -191,7 +203,7 @@ class _Life:
             return JobDone(Raw(msgpack.encode(None)), message)
 
     def _parse(self, job: ParseFile) -> object:
-        began, watch = time.monotonic(), ImportWatch(self._codebase.dags_folder)
+        began, watch = time.monotonic(), ImportWatch(self._codebase.dags_folder, after=self._watch)
         with sdk_patches.noting_lookups() as (variables, connections):
             with watch.watching():
                 loaded = load_file(self._codebase, job.file)

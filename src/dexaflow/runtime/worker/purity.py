@@ -59,13 +59,14 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 class ImportWatch:
-    def __init__(self, dags_folder: str) -> None:
-        self.stamps: Stamps = {}
-        self.objection: str | None = None
+    def __init__(self, dags_folder: str, after: "ImportWatch | None" = None) -> None:
+        """`after` has watched the first lines of the same file, which import libraries."""
+        self.stamps: Stamps = dict(after.stamps) if after else {}
+        self.objection: str | None = after.objection if after else None
         """What the import did that a task could tell from not having done it."""
-        self.entropy = Entropy(lambda: self._object_if_users("drew a random value"))
+        self.entropy: Entropy = Entropy(self._drew, after.entropy if after else None)
         self._dags_folder = dags_folder
-        self._may_read_clock = False
+        self._may_read_clock: bool = bool(after and after._may_read_clock)
         self._excused_waits = 0
 
     @property
@@ -92,12 +93,12 @@ class ImportWatch:
                 _active = None
 
     @contextmanager
-    def judging(self) -> Iterator[None]:
+    def judging(self, *, trusts_drivers: bool = False) -> Iterator[None]:
         """Besides watching, look for what the import leaves behind. This needs Linux."""
         handles, waits = _handles(), _waits()
         with self.watching():
             yield
-        has_waited = _waits() - waits > self._excused_waits
+        has_waited = not trusts_drivers and _waits() - waits > self._excused_waits
         findings = {
             "drew a random value": self.entropy.drew_unseeded,
             f"read more than {_MOST_FILES} files": len(self.stamps) > _MOST_FILES,
@@ -182,6 +183,9 @@ class ImportWatch:
             return getpid()
 
         return noted
+
+    def _drew(self) -> None:
+        self._object_if_users("drew a random value")
 
     def _used_parsing_context(self) -> None:
         self._object("called get_parsing_context")
