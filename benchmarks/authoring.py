@@ -1,8 +1,11 @@
 """What someone who writes Dags waits for."""
 
+import json
+import shutil
 import subprocess
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 from benchmarks.figures import Figure, timed
 from benchmarks.systems import Interpreter, Server
@@ -32,17 +35,25 @@ def import_error(server: Server, repeats: int) -> Iterator[Figure]:
 
 
 def dag_test(interpreter: Interpreter, repeats: int) -> Iterator[Figure]:
-    def seconds() -> float:
-        start = time.monotonic()
+    def python(*arguments: str) -> str:
         result = subprocess.run(
-            [interpreter.python, "etl.py"],
+            [interpreter.python, *arguments],
             cwd=interpreter.dags,
             env=interpreter.environ,
             capture_output=True,
             text=True,
         )
         if result.returncode:
-            raise RuntimeError(f"`python etl.py` failed:\n{result.stdout}{result.stderr}")
+            raise RuntimeError(f"{arguments[0]} failed:\n{result.stdout}{result.stderr}")
+        return result.stdout
+
+    def seconds() -> float:
+        start = time.monotonic()
+        python("etl.py")
         return time.monotonic() - start
 
     yield timed("`python etl.py`, with `dag.test()`", seconds, repeats)
+    # Away from this package, whose modules would shadow others.
+    script = shutil.copy(Path(__file__).with_name("further_tests.py"), interpreter.dags.parent)
+    further = json.loads(python(str(script), str(repeats)).splitlines()[-1])
+    yield Figure("Each further `dag.test()` in one process", "ms", [1000 * s for s in further])

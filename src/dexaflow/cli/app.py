@@ -21,6 +21,7 @@ COMMANDS = {
     "lite": "Run a workspace on this machine, with Airflow's UI and hot reload.",
     "compile": "Pack a project into a reproducible bundle.",
     "dags": "Look at the Dags of a running Dexaflow.",
+    "tasks": "Work with single tasks.",
     "backfill": "Run a Dag for past dates.",
     "pools": "Limit how many tasks use something at once.",
     "target": "Name the servers that you deploy to.",

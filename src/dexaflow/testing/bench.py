@@ -29,10 +29,10 @@ from dexaflow.runtime.inline import dags, secrets
 from dexaflow.runtime.inline.agent import SLOTS, Turns
 from dexaflow.runtime.inline.results import Ending
 from dexaflow.runtime.inline.worker import InlineWorker, Pushes
-from dexaflow.scheduler import Scheduler, single_run
+from dexaflow.scheduler import Observer, Scheduler, single_run
 from dexaflow.scheduler.batch import Batch
 from dexaflow.store.scratch import ScratchStore
-from dexaflow.testing.commentary import Commentary, PrintedLogs
+from dexaflow.testing.commentary import PrintedLogs
 from dexaflow.testing.endings import ending_of
 from dexaflow.workspace import load_settings
 
@@ -49,7 +49,9 @@ def forget_history() -> None:
 
 
 class Bench:
-    def __init__(self, codebase: Codebase, pushes: Pushes, find: Callable[[str], Any]) -> None:
+    def __init__(
+        self, codebase: Codebase, pushes: Pushes, find: Callable[[str], Any], observer: Observer
+    ) -> None:
         """`find` gives the Dag of an id that a task triggers, if there is one."""
         settings = structs.replace(
             load_settings([], os.environ).settings,
@@ -64,7 +66,7 @@ class Bench:
         self._turns = Turns()
         self._worker = InlineWorker(self._turns, pushes, self._enlist)
         self._scheduler = Scheduler(_store(), PrintedLogs(), settings)
-        self._scheduler.observers.append(Commentary())
+        self._scheduler.observers.append(observer)
         self._ended: Future[Ending] = Future()
         self._started = threading.Event()
 

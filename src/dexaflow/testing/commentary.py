@@ -17,11 +17,14 @@ _ROUTINE = (TaskState.NONE, TaskState.SCHEDULED, TaskState.QUEUED, TaskState.RUN
 
 
 class Commentary(Observer):
-    def __init__(self) -> None:
+    def __init__(self, only_task: str | None = None) -> None:
+        self._only_task = only_task
         self._states: dict[UUID, str] = {}
 
     def committed(self, changes: Sequence[Changes]) -> None:
         saved = [record for each in changes for record in each.saved]
+        if self._only_task:
+            saved = [each for each in saved if getattr(each, "task_id", None) == self._only_task]
         for record in saved:
             if isinstance(record, TaskInstance) and self._is_news(record):
                 _report_task(record)

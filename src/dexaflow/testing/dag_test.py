@@ -20,6 +20,7 @@ from dexaflow.runtime.inline.takeover import declared_dags
 from dexaflow.runtime.inline.worker import Pushes
 from dexaflow.testing import places
 from dexaflow.testing.bench import Bench
+from dexaflow.testing.commentary import Commentary
 from dexaflow.testing.dag_bag import DagBag
 
 NOW: Any = object()
@@ -80,12 +81,14 @@ def run_inline(
     *,
     pushes: Pushes | None = None,
     environ: Mapping[str, str] | None = None,
+    only_task: str | None = None,
 ) -> DagRun:
     def find(dag_id: str) -> Any:
         return declared_dags.get(dag_id) or DagBag(codebase.dags_folder).get_dag(dag_id)
 
     with places.visiting(Path(dag.fileloc)) as codebase, surroundings.for_a_run(environ or {}):
-        return DagRun(dag, Bench(codebase, pushes or {}, find).run(dag, trigger, shape))
+        bench = Bench(codebase, pushes or {}, find, Commentary(only_task))
+        return DagRun(dag, bench.run(dag, trigger, shape))
 
 
 def _marked(spec: DagSpec, pattern: re.Pattern[str] | str) -> DagSpec:

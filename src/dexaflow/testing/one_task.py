@@ -57,7 +57,7 @@ def run_alone(dag: Any, task_id: str, trigger: TriggerRun, pushes: Pushes) -> li
             spec, tasks=tasks, callbacks=frozenset(), deadlines=(), fail_fast=False
         )
 
-    run: DagRun = run_inline(dag, trigger, shape, pushes=pushes)
+    run: DagRun = run_inline(dag, trigger, shape, pushes=pushes, only_task=task_id)
     return [instance for instance in run.task_instances if instance.task_id == task_id]
 
 

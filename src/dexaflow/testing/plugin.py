@@ -22,6 +22,8 @@ _LEVELS = {
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     """A conftest, or a test's first line, may import a Dag file by its name."""
+    # pytest would rewrite the asserts in all of a plugin's package, which takes seconds.
+    getattr(early_config.pluginmanager.rewrite_hook, "_must_rewrite", set()).discard("dexaflow")
     here = early_config.invocation_params.dir
     named = (
         here / word.partition("::")[0] for word in early_config.known_args_namespace.file_or_dir

@@ -13,7 +13,7 @@ from dexaflow.engine.tasks import past, progress, transitions
 from dexaflow.engine.tasks.rules import FAILURE
 from dexaflow.model.run import TaskInstance
 from dexaflow.model.spec import CallbackKind
-from dexaflow.model.states import RunState, TaskState
+from dexaflow.model.states import RunState, TaskState, TriggeredBy
 
 
 def set_state(world: World, run: LiveRun, state: RunState) -> None:
@@ -41,7 +41,8 @@ def resume(world: World, run: LiveRun) -> None:
     world.stirred_dags[dag] = None
     residence.stop_looking_back(world, run)
     if record.state is RunState.QUEUED:
-        world.timers.set(record.id, record.run_after, lambda: _join_line(world, run))
+        due = world.now if record.triggered_by is TriggeredBy.TEST else record.run_after
+        world.timers.set(record.id, due, lambda: _join_line(world, run))
     elif record.state is RunState.RUNNING:
         _carry_on(world, run)
     else:

@@ -145,7 +145,12 @@ class TaskInstance:
         return [each._value(key) for each in found]
 
     def _value(self, key: str) -> Any:
-        return XCom._load(XComResult(key=key, value=msgpack.decode(self._xcoms[key].value)))
+        return xcom_value(key, msgpack.decode(self._xcoms[key].value))
+
+
+def xcom_value(key: str, serialised: Any) -> Any:
+    """What a task would get, through whichever XCom backend is set."""
+    return XCom._load(XComResult(key=key, value=serialised))
 
 
 def _field(owner: Any, name: str, kind: type[Struct]) -> Any:

@@ -19,6 +19,7 @@ import structlog
 from airflow.sdk.configuration import clear_secrets_backends_cache
 from airflow.sdk.definitions import param
 from airflow.sdk.definitions._internal.templater import Templater
+from airflow.sdk.exceptions import AirflowSkipException
 from airflow.sdk.execution_time import task_runner
 
 from dexaflow.runtime.sdk_patches import replaced
@@ -93,6 +94,21 @@ def for_a_task(task: Any) -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(overlaid(arguments, changes))
         stack.enter_context(replaced(Templater, "_render_nested_template_fields", render_undoably))
+        yield
+
+
+@contextmanager
+def only_rendering() -> Iterator[None]:
+    """A task is skipped once its templates are rendered, and no callback hears of it."""
+
+    def skip(**_arguments: Any) -> None:
+        raise AirflowSkipException
+
+    with (
+        overlaid(os.environ, {"AIRFLOW__CORE__MAX_TEMPLATED_FIELD_LENGTH": str(sys.maxsize)}),
+        replaced(task_runner, "_execute_task", skip),
+        replaced(task_runner, "finalize", lambda *_arguments: None),
+    ):
         yield
 
 

@@ -1,0 +1,19 @@
+"""Run beside etl.py, by either system's Python. Prints the seconds of each further `dag.test()`."""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path.cwd()))
+from etl import dag
+
+
+def seconds() -> float:
+    start = time.monotonic()
+    assert dag.test().state == "success"
+    return time.monotonic() - start
+
+
+seconds()
+print(json.dumps([seconds() for _ in range(int(sys.argv[1]))]))

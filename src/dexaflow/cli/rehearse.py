@@ -1,0 +1,56 @@
+"""`dexaflow tasks test` and `dexaflow tasks render`."""
+
+import signal
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dexaflow.cli.target import TargetOption
+from dexaflow.cli.terminal import notify
+
+RunOption = Annotated[
+    str | None,
+    typer.Option("--run", metavar="RUN", help="Take this run's conf, dates and upstream XComs."),
+]
+
+
+def test(
+    dag: str,
+    task: str,
+    run: RunOption = None,
+    pdb: Annotated[bool, typer.Option("--pdb", help="Debug it where it fails.")] = False,
+    target: TargetOption = None,
+) -> None:
+    """Run one task here, from the local files, and record nothing. Exits 2 if it fails."""
+    _rehearse(dag, task, run, target, debug=pdb)
+
+
+def render(dag: str, task: str, run: RunOption = None, target: TargetOption = None) -> None:
+    """Show a task's templated fields, from the local files, without running it."""
+    _rehearse(dag, task, run, target, only_render=True)
+
+
+def _rehearse(
+    dag: str,
+    task: str,
+    run_id: str | None,
+    target: str | None,
+    *,
+    debug: bool = False,
+    only_render: bool = False,
+) -> None:
+    from dexaflow.client import connect
+    from dexaflow.client.past_runs import read_past_run
+    from dexaflow.model.rehearsal import PastRun, Rehearsal
+    from dexaflow.testing.rehearsing import rehearse
+
+    run = PastRun(logical_date=datetime.now(UTC))
+    if run_id:
+        run = read_past_run(connect(target), dag, run_id, task)
+    rehearsal = Rehearsal(dag_id=dag, task_id=task, run=run, only_render=only_render, debug=debug)
+    if debug:
+        signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the debugger.
+    status = rehearse(rehearsal, Path.cwd(), notify)
+    raise typer.Exit(status if status >= 0 else 128 - status)

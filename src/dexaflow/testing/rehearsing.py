@@ -1,0 +1,65 @@
+"""`dexaflow tasks test` and `render`: finds the Dag, and starts `stage` in its environment."""
+
+import os
+import subprocess
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import uvloop
+from msgspec import msgpack, structs
+
+from dexaflow.model.data import Connection, Variable
+from dexaflow.model.errors import NotFoundError
+from dexaflow.model.rehearsal import Rehearsal
+from dexaflow.scheduler.local_state import WorkspaceState
+from dexaflow.scheduler.standalone import Notify
+from dexaflow.scheduler.trial import try_imports
+from dexaflow.workspace import Project, Workspace, find_workspace
+from dexaflow.workspace.environments import prepare_environment
+from dexaflow.workspace.problems import quoted, suggestion
+
+
+def rehearse(rehearsal: Rehearsal, near: Path, notify: Notify) -> int:
+    """Gives the exit status. The task has copies of the workspace's Variables and Connections."""
+    workspace = find_workspace(near)
+    project, file = _find(workspace, rehearsal.dag_id, notify)
+    environment = uvloop.run(prepare_environment(project, notify))
+    with closing(WorkspaceState(workspace.root).open_store()) as store, store.transaction() as tx:
+        variables, connections = tuple(tx.all(Variable)), tuple(tx.all(Connection))
+    rehearsal = structs.replace(
+        rehearsal, file=str(file), variables=variables, connections=connections
+    )
+    # Standard input is the debugger's, and a file with no name keeps the secrets out of sight.
+    with tempfile.TemporaryFile() as brief:
+        brief.write(msgpack.encode(rehearsal))
+        brief.seek(0)
+        return subprocess.run(
+            [environment.python, "-P", "-m", "dexaflow.testing.stage", str(brief.fileno())],
+            cwd=project.root,
+            env=environment.activated(project.environ) | {"DEXAFLOW_TESTING": "on"},
+            pass_fds=[brief.fileno()],
+        ).returncode
+
+
+def _find(workspace: Workspace, dag_id: str, notify: Notify) -> tuple[Project, Path]:
+    """Most Dags spell out their id, and then no file has to be imported twice."""
+    projects = workspace.projects()
+    owners = {file: p for p in projects if isinstance(p, Project) for file in p.dag_files}
+    spellings = [os.fsencode(form.format(dag_id)) for form in ('DAG("{}"', 'dag_id="{}"')]
+    plain = [file for file in owners if _declares(file.read_bytes(), spellings)]
+    if len(plain) == 1:
+        return owners[plain[0]], plain[0]
+    trial = try_imports(projects, notify)
+    files = {dag.spec.dag_id: file for file, parsed in trial.parsed.items() for dag in parsed.dags}
+    if dag_id not in files:
+        hint = suggestion(dag_id, files) if files else ""
+        missing = f"There is no Dag {quoted(dag_id)} in {workspace.root}. {hint}"
+        raise NotFoundError("\n".join([missing, *map(str, trial.problems)]))
+    return owners[files[dag_id]], files[dag_id]
+
+
+def _declares(source: bytes, spellings: list[bytes]) -> bool:
+    """A sensor's `external_dag_id=` does not."""
+    dense = b"".join(source.split()).replace(b"_dag_id=", b"")
+    return any(spelling in dense for spelling in spellings)

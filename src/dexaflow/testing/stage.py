@@ -1,0 +1,100 @@
+"""The program that runs or renders one task. Its argument is a descriptor of its `Rehearsal`."""
+
+import io
+import os
+import pdb
+import sys
+from collections import defaultdict
+from contextlib import ExitStack, redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from msgspec import json, msgpack, structs
+
+from dexaflow.model.commands import TriggerRun
+from dexaflow.model.errors import NotFoundError, UserError
+from dexaflow.model.rehearsal import PastRun, Rehearsal
+from dexaflow.model.states import RunType, TaskState
+from dexaflow.model.timetable import DataInterval
+from dexaflow.runtime.inline import secrets, surroundings, takeover
+from dexaflow.runtime.inline.results import TaskInstance, xcom_value
+from dexaflow.runtime.inline.worker import Pushes
+from dexaflow.testing import places
+from dexaflow.testing.dag_bag import DagBag
+from dexaflow.testing.dag_test import trigger_of
+from dexaflow.testing.one_task import run_alone
+
+_FAILED = 2
+# What a branch chose would skip the task, which has been asked for by name.
+_BRANCH_KEY = "skipmixin_key"
+
+
+def perform(rehearsal: Rehearsal) -> int:
+    takeover.keep_secrets_in_memory()
+    secrets.variables.update((each.key, each) for each in rehearsal.variables)
+    secrets.connections.update((each.conn_id, each) for each in rehearsal.connections)
+    places.settle_around(Path(rehearsal.file))
+    bag = DagBag(rehearsal.file)
+    if not (dag := bag.get_dag(rehearsal.dag_id)):
+        raise NotFoundError(f"{rehearsal.file} does not give the Dag {rehearsal.dag_id!r}.")
+    trigger, pushes = _trigger(dag, rehearsal.run), _pushes(dag, rehearsal.run)
+    with ExitStack() as stack:
+        if rehearsal.only_render:
+            stack.enter_context(surroundings.only_rendering())
+            stack.enter_context(redirect_stdout(io.StringIO()))  # It would say "skipped".
+        instances = run_alone(dag, rehearsal.task_id, trigger, pushes)
+    for instance in instances:
+        if rehearsal.only_render and instance.state == TaskState.SKIPPED:
+            _print_fields(instance)
+        elif instance.state == TaskState.SUCCESS:
+            print(f"{_name(instance)} returned {instance.xcom_pull()!r}")
+        elif instance.state == TaskState.UPSTREAM_FAILED:
+            print(f"{_name(instance)} has nothing to map over. Name a run with --run.")
+        elif instance.error and rehearsal.debug:
+            pdb.post_mortem(instance.error.__traceback__)
+    is_fine = all(each.state in (TaskState.SUCCESS, TaskState.SKIPPED) for each in instances)
+    return 0 if is_fine else _FAILED
+
+
+def _trigger(dag: Any, run: PastRun) -> TriggerRun:
+    start, end = run.data_interval_start, run.data_interval_end
+    return structs.replace(
+        trigger_of(dag, run.conf, run.logical_date, run.run_after),
+        run_id=run.dag_run_id,
+        run_type=RunType(run.run_type),
+        data_interval=DataInterval(start, end) if start and end else None,
+        partition_key=run.partition_key,
+    )
+
+
+def _pushes(dag: Any, run: PastRun) -> Pushes:
+    """Of a task in a loop, the last iteration's values count."""
+    by_index: dict[str, dict[int, dict[str, Any]]] = defaultdict(lambda: defaultdict(dict))
+    for xcom in run.xcoms:
+        if xcom.task_id in dag.task_dict and xcom.key != _BRANCH_KEY:
+            values = by_index[xcom.task_id][max(xcom.map_index, 0)]
+            values[xcom.key] = xcom_value(xcom.key, xcom.value)
+    return {task: [each[i] for i in range(max(each) + 1)] for task, each in by_index.items()}
+
+
+def _print_fields(instance: TaskInstance) -> None:
+    if not instance.rendered_fields:
+        print(f"{_name(instance)} has no templated fields.")
+    for field, value in instance.rendered_fields.items():
+        text = value if isinstance(value, str) else json.format(json.encode(value).decode())
+        print(f"# {_name(instance)}: {field}\n{text}\n")
+
+
+def _name(instance: TaskInstance) -> str:
+    return str(instance.task_id) + (f"[{instance.map_index}]" if instance.map_index >= 0 else "")
+
+
+if __name__ == "__main__":
+    with os.fdopen(int(sys.argv[1]), "rb") as brief:
+        given = msgpack.decode(brief.read(), type=Rehearsal)
+    try:
+        sys.exit(perform(given))
+    except UserError as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit(130)

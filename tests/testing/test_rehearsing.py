@@ -1,0 +1,96 @@
+"""`dexaflow tasks test` and `render`, against a run that Lite has made."""
+
+import subprocess
+from urllib.parse import unquote
+
+import pytest
+
+from tests.support.files import write_files
+from tests.support.lite import DEXAFLOW, running_lite
+
+DAG = """
+    from datetime import date
+    from pathlib import Path
+
+    from airflow.providers.standard.operators.bash import BashOperator
+    from airflow.sdk import DAG, task
+
+    with DAG("sums", params={"divisor": 1}):
+
+        @task
+        def days():
+            return [date(2025, 3, 1), date(2025, 3, 9)]
+
+        @task
+        def number(day):
+            return day.day
+
+        @task
+        def share(numbers, params, run_id):
+            total = sum(numbers)
+            return [total / params["divisor"], run_id]
+
+        numbers = number.expand(day=days())
+        share(numbers)
+        numbers >> BashOperator(
+            task_id="say",
+            cwd=str(Path(__file__).parents[1]),
+            bash_command="touch ran-{{ ds }}-{{ ti.xcom_pull('number') | sum }}",
+        )
+    """
+
+
+@pytest.fixture(scope="module")
+def lite(tmp_path_factory):
+    root = write_files(tmp_path_factory.mktemp("repo"), {"dags/sums.py": DAG})
+    with running_lite(root, tmp_path_factory.mktemp("home")) as lite:
+        yield lite
+
+
+def finished_run(lite, day, divisor):
+    run = lite.trigger("sums", logical_date=f"{day}T00:00:00Z", conf={"divisor": divisor})
+    lite.finish(run)
+    return unquote(run.rpartition("/")[2])
+
+
+def test_a_task_runs_on_a_past_runs_values_and_records_nothing(lite):
+    run_id = finished_run(lite, "2025-01-01", 4)
+    before = lite.get("dags/sums/dagRuns/~/taskInstances")
+
+    done = lite.command("tasks", "test", "sums", "share", "--run", run_id)
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert f"share returned [2.5, '{run_id}']" in done.stdout
+    assert lite.get("dags/sums/dagRuns/~/taskInstances") == before
+
+
+def test_the_debugger_stops_where_the_task_failed(lite):
+    run_id = finished_run(lite, "2025-01-02", 0)
+    command = [*DEXAFLOW, "tasks", "test", "sums", "share", "--run", run_id, "--pdb"]
+
+    done = subprocess.run(
+        command, cwd=lite.root, env=lite.environ, input="p total\n", capture_output=True, text=True
+    )
+
+    assert (done.returncode, "(Pdb) 10" in done.stdout) == (2, True), done.stdout + done.stderr
+
+
+def test_rendering_shows_the_fields_and_runs_nothing(lite):
+    run_id = finished_run(lite, "2025-01-03", 1)
+    (trace := lite.root / "ran-2025-01-03-10").unlink()
+
+    done = lite.command("tasks", "render", "sums", "say", "--run", run_id)
+
+    assert "# say: bash_command\ntouch ran-2025-01-03-10\n" in done.stdout, (
+        done.stdout + done.stderr
+    )
+    assert "new_state" not in done.stdout and not trace.exists()
+
+
+def test_a_task_that_is_not_there_is_named(lite):
+    done = lite.command("tasks", "test", "sums", "shares")
+
+    assert (done.returncode, done.stderr) == (
+        1,
+        "Dag 'sums' has no task 'shares'. Did you mean \"share\"?\n",
+    )
