@@ -26,6 +26,9 @@ async def test_prints_logging_subprocesses_and_c_code_keep_their_order(project):
     lines = [line for line in seen.lines if line.logger in (STDOUT, STDERR, "own")]
     cycle = ["print", "logging 1", "out", "err", "stderr", "c", "structlog"]
     assert [line.event for line in lines] == [*cycle * 20, "unfinished"]
+    assert {line.get("filename") for line in raw_lines(seen) if line["logger"] == "own"} == {
+        "dag.py"
+    }
     assert [(line.logger, line.level) for line in (lines[0], lines[1], lines[4])] == [
         (STDOUT, "info"),
         ("own", "warning"),

@@ -20,6 +20,8 @@ from dexaflow.model.sdk.startup import StartupDetails
 HEADER_SIZE = 4
 NO_REQUEST = -1
 """The id of a frame that is neither a request nor the answer to one."""
+NO_ANSWER = -2
+"""The id of a request that cannot be refused, and whose sender has not waited."""
 
 FORK = b"f"
 """To a template, with the socket and the pipe of the new process attached."""

@@ -43,6 +43,8 @@ from dexaflow.runtime.agent.task_execution import TaskExecution
 from dexaflow.runtime.agent.triggers import TriggerExecution, TriggerHosts
 
 _SHUTDOWN_GRACE = 3.0
+_PROCESSORS = os.cpu_count() or 1
+_MOST_CROWDING = 10
 _TURN = 1.0
 
 
@@ -62,7 +64,7 @@ class Agent:
         """The executions whose `Exited` has not been acknowledged."""
         self._slot_holders: set[UUID] = set()
         self._calls: set[UUID] = set()
-        self._parsers = asyncio.Semaphore(max(os.cpu_count() or 1, 4))
+        self._parsers = asyncio.Semaphore(max(_PROCESSORS, 4))
         self._tasks: set[asyncio.Task[None]] = set()
         self._is_ending = False
 
@@ -160,6 +162,7 @@ class Agent:
         self._running[execution.id] = execution
         if not isinstance(work, TriggerWork):
             self._slot_holders.add(execution.id)
+        execution.crowding = min(1 + len(self._slot_holders) / _PROCESSORS, _MOST_CROWDING)
         self._spawn(self._execute(execution))
 
     async def _execute(self, execution: Execution) -> None:

@@ -31,6 +31,8 @@ class Execution(Caller):
         super().__init__(start.execution_id, site)
         self.result: Result | None = None
         self.stop_reason: str | None = None
+        self.crowding = 1.0
+        """How many times longer than usual a short task takes, for sharing the processors."""
         self._log = site.outbox.open_log(start.log_id, start.execution_id)
         self._log_size = 0
         self._timers: list[asyncio.TimerHandle] = []
@@ -76,7 +78,7 @@ class Execution(Caller):
 
     def attend(self, worker: Worker) -> None:
         super().attend(worker)
-        self.later(_UNWATCHED_SECONDS, self._listen)
+        self.later(_UNWATCHED_SECONDS * self.crowding, self._listen)
 
     def later(self, seconds: float, function: Callable[..., object], *arguments: object) -> None:
         """Unless the execution is over by then."""

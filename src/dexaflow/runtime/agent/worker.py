@@ -13,7 +13,7 @@ from dexaflow.model.sdk.refusal import ErrorResponse
 from dexaflow.runtime.agent.channel import Channel
 from dexaflow.runtime.agent.output import Line, OutputPipe
 from dexaflow.runtime.agent.requests import Frame, decode_frame
-from dexaflow.runtime.orders import NO_REQUEST, frame
+from dexaflow.runtime.orders import NO_ANSWER, NO_REQUEST, frame
 
 
 class Exit(Struct, frozen=True):
@@ -59,11 +59,13 @@ class Worker:
         self.channel.send(frame(NO_REQUEST, order))
 
     def reply(self, request_id: int, body: Any = None) -> None:
-        self.channel.send(frame(request_id, body))
+        if request_id != NO_ANSWER:
+            self.channel.send(frame(request_id, body))
 
     def refuse(self, request_id: int, refusal: ErrorResponse) -> None:
         fields = (None, refusal) if refusal.raises else (refusal,)
-        self.channel.send(frame(request_id, *fields))
+        if request_id != NO_ANSWER:
+            self.channel.send(frame(request_id, *fields))
 
     def send_log_pipe(self, request_id: int) -> None:
         """For an interpreter that the task has started, such as a virtualenv's."""

@@ -11,6 +11,7 @@ from airflow.sdk._shared.secrets_masker import _secrets_masker
 from airflow.sdk.execution_time import comms
 from pydantic import TypeAdapter
 
+from dexaflow.runtime.orders import NO_ANSWER
 from dexaflow.runtime.sdk_patches import replaced
 
 
@@ -18,6 +19,10 @@ class Comms(comms.CommsDecoder):
     _around: Callable[[], AbstractContextManager[None]] | None = None
 
     def send(self, msg: Any) -> Any:
+        if type(msg) is comms.SetRenderedFields:
+            with self._thread_lock:
+                self.socket.sendall(comms._RequestFrame(NO_ANSWER, msg.model_dump()).as_bytes())
+            return None
         if not self._around:
             return super().send(msg)
         with self._around():

@@ -29,7 +29,7 @@ owner: ContextVar[str | None] = ContextVar("owner", default=None)
 
 _LEVELS = {"exception": "error", "warn": "warning", "fatal": "critical", "msg": "info"}
 _RECORD_FIELDS = frozenset(vars(logging.makeLogRecord({}))) | {"message", "asctime"}
-_LOGGING_MODULES = ("structlog", "logging", "airflow.sdk._shared.logging", __name__)
+_LOGGING_MODULES = ("structlog", "logging", "airflow._shared.logging", __name__)
 
 _stacks = structlog.tracebacks.ExceptionDictTransformer(use_rich=False, show_locals=False)
 _lock = threading.RLock()
