@@ -116,3 +116,22 @@ async def test_an_edited_trigger_counts_for_the_next_deferral(start, project):
     await start("a").end()
     project.write("scripted.py", TRIGGERS.replace("acting", "edited"))
     assert "edited a" in (await start("a").end()).output
+
+
+async def test_a_task_that_starts_from_a_templated_trigger_renders_it_and_defers(start, project):
+    project.write(
+        "dag.py",
+        """
+        from airflow.sdk import DAG, BaseOperator
+        from airflow.triggers.base import StartTriggerArgs
+        class Early(BaseOperator):
+            template_fields, act, start_from_trigger = ("act",), None, True
+            start_trigger_args = StartTriggerArgs(
+                "scripted.Scripted", "resume", {"act": "{{ ds }}"}
+            )
+        with DAG("d"): Early(task_id="early")
+        """,
+    )
+    assert (await project.parse()).dags[0].spec.tasks[0].start_trigger is None
+    deferral = (await project.run("early")).exited.result
+    assert (deferral.trigger_kwargs, deferral.next_method) == ({"act": "2026-03-01"}, "resume")

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 import structlog
+from airflow.sdk._shared.module_loading import import_string
 from airflow.sdk.api.datamodels._generated import TaskInstanceState, TIRunContext
 from airflow.sdk.configuration import conf
 from airflow.sdk.execution_time import task_runner
@@ -74,6 +75,8 @@ def _run(loaded: DagFile, startup: StartupDetails) -> bool:
     os.environ.update(environ_of(loaded.codebase.overrides, identity.dag_id, identity.task_id))
     _become(task.run_as_user or conf.get("core", "default_impersonation", fallback=None))
     tell_listeners("on_starting", component=task_runner.TaskRunnerMarker())
+    if task.start_from_trigger is True and task.start_trigger_args and not task.is_mapped:
+        task.execute = _defer_at_once
     ti = runtime_instance(loaded, task, startup, "running")
     context = ti.get_template_context()
     running = ti
@@ -84,6 +87,22 @@ def _run(loaded: DagFile, startup: StartupDetails) -> bool:
     context["exception"] = error
     task_runner.finalize(ti, state, context, log, error)
     return not ti._terminal_state_send_failed
+
+
+def _defer_at_once(context: Any) -> None:
+    """The engine starts such a task's trigger itself, unless its arguments hold templates."""
+    task = context["task"]
+    start = task.start_trigger_args
+    arguments = {
+        name: task.render_template(value, context) if name in task.template_fields else value
+        for name, value in (start.trigger_kwargs or {}).items()
+    }
+    task.defer(
+        trigger=import_string(start.trigger_cls)(**arguments),
+        method_name=start.next_method,
+        kwargs=start.next_kwargs,
+        timeout=start.timeout,
+    )
 
 
 def _become(user: str | None) -> None:
