@@ -44,8 +44,8 @@ def deployment_routes(
             rollout = msgspec.convert(await call.request.json(), Rollout)
         except msgspec.ValidationError as error:
             raise invalid(str(error), "body") from None
-        outcome = roll_out(rollout, call.user.username)
-        await asyncio.wait([asyncio.wrap_future(outcome)])
+        outcome = asyncio.wrap_future(roll_out(rollout, call.user.username))
+        await asyncio.wait([outcome])
         if outcome.cancelled():
             raise NotLeaderError
         return outcome.result()
