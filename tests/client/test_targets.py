@@ -37,7 +37,8 @@ def test_the_first_is_the_default_and_the_files_comments_stay(tmp_path):
         "targets:\n",
         "targets: {old: {url: 'https://old.example.com'}}",
         "{targets: {old: {url: 'https://old.example.com'}}}",
-        "\ufefftargets:\r\n    old:\r\n        url: https://old.example.com  # ours\r\ndefaults:\r\n  retries: 2",
+        "\ufefftargets:\r\n    old:\r\n        url: https://old.example.com  # ours\r\n"
+        "defaults:\r\n  retries: 2",
     ],
 )
 @pytest.mark.parametrize("name", ["dev", "on", "1.10"])
