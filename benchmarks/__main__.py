@@ -11,9 +11,9 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from benchmarks import authoring, footprint, scheduling
+from benchmarks import authoring, deploying, footprint, scheduling
 from benchmarks.figures import Figure, comparison
-from benchmarks.systems import SYSTEMS, Interpreter, Server, System
+from benchmarks.systems import SYSTEMS, DexaflowServer, Interpreter, Server, System
 from benchmarks.workloads import Workload, fan_out, map_scaling
 
 DAGS = Path(__file__).parent / "dags"
@@ -40,7 +40,12 @@ ON_THEIR_OWN_SERVER: dict[str, Callable[[System, int], Iterable[Figure]]] = {
     "catch_up": scheduling.catch_up,
     "idle_schedules": scheduling.idle_schedules,
 }
-MEASURES = ["start", *ON_A_SERVER, *WITHOUT_A_SERVER, *ON_THEIR_OWN_SERVER]
+ON_A_CLUSTER: dict[str, Callable[[DexaflowServer, int], Iterable[Figure]]] = {
+    "deploy": deploying.deploy,
+    "take_over": deploying.take_over,
+}
+NOT_ON_A_CLUSTER = {"import_error", *WITHOUT_A_SERVER}
+MEASURES = ["start", *ON_A_SERVER, *WITHOUT_A_SERVER, *ON_THEIR_OWN_SERVER, *ON_A_CLUSTER]
 ONLY_WHEN_NAMED = {"map_scaling", "deferred"}  # Airflow needs hours for these.
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -71,6 +76,10 @@ def _known(names: Sequence[str], choices: Collection[str]) -> Sequence[str]:
 
 
 def _measure(system: System, chosen: Collection[str], repeats: int) -> Iterator[Figure]:
+    if isinstance(system, DexaflowServer):
+        chosen = set(chosen) - NOT_ON_A_CLUSTER
+        for name in [name for name in ON_A_CLUSTER if name in chosen]:
+            yield from ON_A_CLUSTER[name](system, repeats)
     with tempfile.TemporaryDirectory(prefix="benchmark-") as folder:
         scratch = Path(folder)
         dags = shutil.copytree(DAGS, scratch / "project" / "dags")

@@ -34,20 +34,23 @@ def timed(title: str, seconds: Callable[[], float], repeats: int) -> Figure:
 
 
 def comparison(results: Mapping[str, Sequence[Figure]]) -> Table:
-    """A row for each figure and a column for each system, with the ratio if both ran."""
-    has_ratio = results.keys() >= {"airflow", "dexaflow"}
+    """A row for each figure and a column for each system, with the ratios to Airflow."""
+    ours = [name for name in results if name != "airflow" and "airflow" in results]
     table = Table("Median (range)", *map(str.title, results), box=box.MARKDOWN)
-    if has_ratio:
-        table.add_column("Airflow / Dexaflow", justify="right")
-    for figures in zip(*results.values(), strict=True):
-        row = dict(zip(results, figures, strict=True))
-        ratio = [_ratio(row["airflow"].value, row["dexaflow"].value)] if has_ratio else []
-        table.add_row(figures[0].title, *map(str, figures), *ratio)
+    for name in ours:
+        table.add_column(f"Airflow / {name.title()}", justify="right")
+    rows: dict[str, dict[str, Figure]] = {}
+    for name, figures in results.items():
+        for figure in figures:
+            rows.setdefault(figure.title, {})[name] = figure
+    for title, row in rows.items():
+        ratios = [_ratio(row.get("airflow"), row.get(name)) for name in ours]
+        table.add_row(title, *(str(row.get(name, "-")) for name in results), *ratios)
     return table
 
 
-def _ratio(theirs: float, ours: float) -> str:
-    return f"{theirs / ours:.1f}x" if ours else "-"
+def _ratio(theirs: Figure | None, ours: Figure | None) -> str:
+    return f"{theirs.value / ours.value:.1f}x" if theirs and ours and ours.value else "-"
 
 
 def _rounded(number: float) -> str:

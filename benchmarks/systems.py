@@ -1,4 +1,4 @@
-"""The two systems, each started afresh on a folder of Dags."""
+"""The systems, each started afresh on a folder of Dags."""
 
 import compileall
 import secrets
@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -17,6 +17,10 @@ from scripts.oracle.processes import running_services
 from scripts.oracle.rest import Login, RestDriver
 from scripts.oracle.server import inherited_environ, running_airflow
 from tests.support.ports import free_port
+from tests.support.postgres import throwaway_postgres
+
+DEXAFLOW = Path(sys.executable).with_name("dexaflow")
+ADMIN = "admin@dexaflow.local"
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,25 @@ class Server:
     """The roots of all its processes, its database's among them."""
     launched_at: float
     """When its first command began, by `time.monotonic`."""
+
+
+@dataclass(frozen=True)
+class Cluster:
+    replicas: list[Server]
+    environ: Mapping[str, str]
+    dags: Path
+
+    def command(self, *arguments: str, input: str = "") -> None:
+        done = subprocess.run(
+            [DEXAFLOW, *arguments],
+            cwd=self.dags,
+            env=self.environ,
+            input=input,
+            capture_output=True,
+            text=True,
+        )
+        if done.returncode:
+            raise RuntimeError(f"`dexaflow {' '.join(arguments)}` failed:\n{done.stderr}")
 
 
 @dataclass(frozen=True)
@@ -75,9 +98,9 @@ class Dexaflow:
     @contextmanager
     def serve(self, dags: Path, scratch: Path) -> Iterator[Server]:
         port = free_port()
-        login = Login(f"http://127.0.0.1:{port}", "admin@dexaflow.local", secrets.token_urlsafe())
+        login = Login(f"http://127.0.0.1:{port}", ADMIN, secrets.token_urlsafe())
         environ = self._prepare(scratch) | {"DEXAFLOW_ADMIN_PASSWORD": login.password}
-        lite = [Path(sys.executable).with_name("dexaflow"), "lite", dags, "--port", str(port)]
+        lite = [DEXAFLOW, "lite", dags, "--port", str(port)]
         launched_at = time.monotonic()
         with running_services({"lite": lite}, environ=environ, folder=scratch) as services:
             api = RestDriver(login, services)
@@ -93,4 +116,46 @@ class Dexaflow:
         return inherited_environ() | {"DEXAFLOW_HOME": str(scratch / "home")}
 
 
-SYSTEMS: dict[str, System] = {"dexaflow": Dexaflow(), "airflow": Airflow()}
+class DexaflowServer(Dexaflow):
+    """`dexaflow server` on PostgreSQL, with the Dags deployed to it."""
+
+    @contextmanager
+    def serve(self, dags: Path, scratch: Path) -> Iterator[Server]:
+        with self.cluster(dags, scratch, replicas=1) as cluster:
+            yield cluster.replicas[0]
+
+    @contextmanager
+    def cluster(self, dags: Path, scratch: Path, replicas: int) -> Iterator[Cluster]:
+        """The first replica leads."""
+        password = secrets.token_urlsafe()
+        with throwaway_postgres(durable=True) as postgres, ExitStack() as stack:
+            ports = [free_port() for _ in range(replicas)]
+            environ = self._prepare(scratch) | {
+                "DEXAFLOW_DATABASE_URL": postgres.create_database(),
+                "DEXAFLOW_SECRET_KEY": secrets.token_urlsafe(),
+                "DEXAFLOW_ADMIN_PASSWORD": password,
+                "DEXAFLOW_TARGET": f"http://127.0.0.1:{ports[0]}",
+            }
+            cluster = Cluster([], environ, dags)
+            launched_at = time.monotonic()
+            cluster.command("db", "migrate")
+            for port in ports:
+                command = {f"server-{port}": [DEXAFLOW, "server", "--port", str(port)]}
+                services = stack.enter_context(
+                    running_services(command, environ=environ, folder=scratch)
+                )
+                api = RestDriver(Login(f"http://127.0.0.1:{port}", ADMIN, password), services)
+                api.log_in()
+                pids = [services[0].process.pid, postgres.pid]
+                cluster.replicas.append(Server(api, dags, pids, launched_at))
+                if port == ports[0]:
+                    cluster.command("auth", "login", input=password)
+                    cluster.command("deploy")
+            yield cluster
+
+
+SYSTEMS: dict[str, System] = {
+    "dexaflow": Dexaflow(),
+    "server": DexaflowServer(),
+    "airflow": Airflow(),
+}

@@ -31,7 +31,7 @@ class Workload:
         start = datetime.now(UTC)
         runs = [api.trigger(self.dag_id, self.conf) for _ in range(self.runs)]
         # The last first, so that little is asked of the server until its work is done.
-        ended = [_wait_until_ended(api, run) for run in reversed(runs)]
+        ended = [wait_until_ended(api, run) for run in reversed(runs)]
         for run in ended:
             succeeded = api.count_task_instances(run, "success")
             if run.state != "success" or succeeded != self.task_instances:
@@ -42,7 +42,7 @@ class Workload:
         return (max(run.end_date for run in ended) - start).total_seconds()
 
 
-def _wait_until_ended(api: RestDriver, run: Run) -> Run:
+def wait_until_ended(api: RestDriver, run: Run) -> Run:
     def ended() -> Run | None:
         current = api.refresh(run)
         return current if current.ended else None

@@ -25,6 +25,14 @@ COMMANDS = {
     "backfill": "Run a Dag for past dates.",
     "pools": "Limit how many tasks use something at once.",
     "target": "Name the servers that you deploy to.",
+    "auth": "Log in to a server, and manage users and tokens.",
+    "deploy": "Put projects on a server.",
+    "status": "Compare the workspace with a server.",
+    "rollback": "Make an earlier version current again.",
+    "promote": "Deploy what one server runs to another.",
+    "server": "Run one replica of a shared server.",
+    "db": "Look after a server's database.",
+    "admin": "See how a server is, and drain it.",
 }
 
 

@@ -21,7 +21,7 @@ def replica_routes(storage: Storage) -> Routes:
     def get_server_health(call: Call) -> Health:
         problems, agents = [], 0
         try:
-            if not (agents := call.services.scheduler.pulse().result(_PULSE_SECONDS).agents):
+            if not (agents := len(call.services.scheduler.pulse().result(_PULSE_SECONDS).agents)):
                 problems.append("No agent is connected, so no task can run.")
         except TimeoutError:
             problems.append(f"The scheduler has not answered in {_PULSE_SECONDS} s.")
