@@ -2,16 +2,13 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from dexaflow.workspace import layout
 from dexaflow.workspace.discovery import walk
-from dexaflow.workspace.problems import read_text
-from dexaflow.workspace.project import Project
 
 # Code and templates. Tasks write .json, .csv and .txt files, so those cannot count. Where a Dag
 # is generated from one, the change shows in the Dag's spec, which is also part of a version.
@@ -21,42 +18,10 @@ _SOURCE_SUFFIXES = frozenset(
 _PACKAGING_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 
 
-def fingerprint(project: Project, read: Iterable[Path] = ()) -> str:
-    """Of the project's code and templates, wherever the workspace lies.
-
-    `read` are files that its import read. Of those, code that the workspace shares counts too.
-    """
-    root, workspace = project.root, project.workspace_root
-    shared = (path for path in read if path.is_relative_to(workspace) and not _is_installed(path))
-    source = [file for file in (*project_files(project), *shared) if _is_source(file)]
-    return _digest(root, {*source, *project.dag_files})
-
-
 def import_fingerprint(file: Path, read: Iterable[Path], workspace: Path) -> str:
     """Of one Dag file and the code that its import read: saving one Dag is no change to another."""
     own = (path for path in read if path.is_relative_to(workspace) and not _is_installed(path))
     return _digest(workspace, {file, *filter(_is_source, own)})
-
-
-def project_files(project: Project) -> Iterator[Path]:
-    """All that belongs to it: not other projects, `exclude_paths`, or what .gitignore names."""
-    root, workspace = project.root, project.workspace_root
-    others = layout.project_folders(root, project.settings) if root == workspace else []
-    rules = [(root, ignore_patterns(project.config.exclude_paths))] + [
-        (folder, ignore_patterns(read_text(file).split("\n")))
-        for folder in {root, workspace}
-        if (file := folder / ".gitignore").is_file()
-    ]
-
-    def belongs(path: Path, ending: str = "") -> bool:
-        return path not in others and not any(
-            path.is_relative_to(base) and patterns.match_file(f"{path.relative_to(base)}{ending}")
-            for base, patterns in rules
-        )
-
-    for top in (root, *project.included):
-        files = [top] if top.is_file() else walk(top, None, lambda folder: belongs(folder, "/"))
-        yield from filter(belongs, files)
 
 
 def package_fingerprint(path: Path, editable: bool) -> str:

@@ -98,6 +98,13 @@ def test_an_astro_repo_runs_as_it_is(astro):
     assert banner in astro.output
 
 
+def test_a_single_run_loads_the_astro_settings_too(astro, tmp_path):
+    result = Lite(astro.root, tmp_path).command("run", "dags/sales.py", "--dag", "greet")
+
+    assert result.returncode == 0
+    assert "Ghent, shop.example" in result.stdout
+
+
 def test_what_cannot_be_watched_is_caught_at_the_interval(astro):
     (astro.root.parent / "flag").touch()
 
