@@ -6,7 +6,8 @@ import shutil
 import subprocess
 from contextlib import contextmanager, suppress
 
-import s3fs
+import httpx
+from obstore.store import S3Store
 
 from tests.support.ports import free_port
 from tests.support.waiting import eventually
@@ -39,13 +40,17 @@ def throwaway_s3(folder):
     command += ["-master.telemetry=false", "-s3.port.iceberg=0"]
     command += [f"-{name}={port}" for name, port in ports.items()]
     endpoint = f"http://127.0.0.1:{ports['s3.port']}"
-    files = s3fs.S3FileSystem(key=key, secret=secret, endpoint_url=endpoint)
+    login = {"access_key_id": key, "secret_access_key": secret, "endpoint": endpoint}
+    bucket = S3Store(
+        BUCKET, **login, client_options={"allow_http": True}, retry_config={"max_retries": 0}
+    )
 
     def takes_writes():
         assert server.poll() is None, (folder / "weed.log").read_text()
         with suppress(Exception):
-            files.makedirs(BUCKET, exist_ok=True)
-            files.pipe_file(f"{BUCKET}/ready", b".")
+            # A bucket is a folder of its filer.
+            httpx.post(f"http://127.0.0.1:{ports['filer.port']}/buckets/{BUCKET}/", trust_env=False)
+            bucket.put("ready", b".")
             return True
 
     with (folder / "weed.log").open("w") as log:
@@ -56,7 +61,6 @@ def throwaway_s3(folder):
             "AWS_ACCESS_KEY_ID": key,
             "AWS_SECRET_ACCESS_KEY": secret,
             "AWS_ENDPOINT_URL": endpoint,
-            "AWS_EC2_METADATA_DISABLED": "true",
         }
     finally:
         server.kill()

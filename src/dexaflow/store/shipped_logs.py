@@ -93,7 +93,8 @@ class ShippedLogs(Logs):
     def delete(self, log_id: UUID) -> None:
         for piece in self._spooled(log_id.hex):
             (self._spool / piece.name).unlink(missing_ok=True)
-        self._storage.delete(_prefix(log_id))
+        for name in self._storage.names_in(_prefix(log_id)):
+            self._storage.delete(f"{_prefix(log_id)}/{name}")
         with self._lock:
             self._copies.pop(log_id, None)
             super().delete(log_id)

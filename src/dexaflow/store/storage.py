@@ -3,8 +3,10 @@
 import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 import fsspec
@@ -13,18 +15,20 @@ from fsspec.implementations.local import LocalFileSystem
 from dexaflow.model.errors import UserError
 from dexaflow.store.errors import StoreError
 
+_CLOUDS = ("s3", "gs", "az", "abfs")
+_READS_AT_ONCE = 16
+
 
 class Storage:
     """Objects by name, each written once. Calls block, and any thread may make them."""
 
     def __init__(self, url: str) -> None:
         try:
-            # Other replicas write too, so no listing stays true.
-            self._files, root = fsspec.url_to_fs(url, use_listings_cache=False)
+            self._files, root = _file_system(url)
         except (ImportError, ValueError) as error:
             raise UserError(
-                f"DEXAFLOW_STORAGE_URL cannot be used: {error}. Give a folder, or a URL such as "
-                "s3://bucket/prefix with its fsspec package installed: s3fs, gcsfs or adlfs."
+                f"DEXAFLOW_STORAGE_URL cannot be used: {error}. "
+                "Give a folder, or a URL such as s3://bucket/prefix."
             ) from None
         self._root = root.rstrip("/")
         self.folder = Path(root) if isinstance(self._files, LocalFileSystem) else None
@@ -45,11 +49,8 @@ class Storage:
         return []
 
     def read(self, names: Sequence[str]) -> list[bytes]:
-        """An object store is asked for all at once."""
-        paths = [self._path(name) for name in names]
-        with self._reaching():
-            found = self._files.cat(paths) if paths else {}
-        return [found[path] for path in paths]
+        with self._reaching(), ThreadPoolExecutor(_READS_AT_ONCE) as threads:
+            return list(threads.map(self._files.cat_file, map(self._path, names)))
 
     def write(self, objects: Mapping[str, bytes]) -> None:
         with self._reaching():
@@ -70,9 +71,8 @@ class Storage:
                 self._files.put_file(str(source), self._path(name))
 
     def delete(self, name: str) -> None:
-        """With all that is below it."""
         with self._reaching(), suppress(FileNotFoundError):
-            self._files.rm(self._path(name), recursive=True)
+            self._files.rm_file(self._path(name))
 
     def _path(self, name: str) -> str:
         return f"{self._root}/{name}"
@@ -82,7 +82,25 @@ class Storage:
         try:
             yield
         except Exception as error:  # each of fsspec's back ends has errors of its own
-            raise StoreError(f"The storage at {self._root} failed: {error!r}") from None
+            raise StoreError(f"The storage at {self._root} failed: {_brief(error)}") from None
+
+
+def _file_system(url: str) -> tuple[Any, str]:
+    scheme, _, path = url.partition("://")
+    if scheme not in _CLOUDS:
+        # Other replicas write too, so no listing stays true.
+        files, root = fsspec.url_to_fs(url, use_listings_cache=False)
+        return files, root
+    # s3fs and its like would tie every project's environment to their own versions of botocore.
+    from obstore.fsspec import FsspecStore
+
+    # An endpoint is plain HTTP only if its own setting says so.
+    options: Any = {"client_options": {"allow_http": True}, "retry_config": {"max_retries": 3}}
+    return FsspecStore(scheme, **options), path  # type: ignore[call-overload]
+
+
+def _brief(error: Exception) -> str:
+    return str(error).partition("\n\nDebug source")[0] or repr(error)
 
 
 def _write_durably(file: Path, source: Path) -> None:

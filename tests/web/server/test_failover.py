@@ -65,14 +65,14 @@ class Pair:
     def __init__(self, replicas, postgres):
         self.postgres, self.folder = postgres, replicas.folder
         self.replicas = [replicas.start(), replicas.start()]
-        self.author = Author(self.folder, one=self.replicas[0], two=self.replicas[1])
+        self.author = Author(self.folder)
         self.deploy("first")
 
     def deploy(self, version):
         """Through the follower."""
         self.author.write({"dags/load/dag.py": DAGS.replace("VERSION", version)})
         follower = self.roles()[1]
-        self.author.ok("deploy", "--target", "one" if follower is self.replicas[0] else "two")
+        self.author.ok("deploy", "--target", follower.url, DEXAFLOW_TOKEN=follower.token)
 
     def roles(self):
         """The leader and the follower."""

@@ -139,16 +139,16 @@ class _Server:
 
     async def _follow(self) -> None:
         """Until the lead passes to anyone."""
-
-        def leader() -> Replica | None:
-            found = self._leadership.roster.leader
-            return next((it for it in self._leadership.others if found and it.id == found.id), None)
-
-        first = leader()
-        if first:
-            log.info("Following %s", first.url())
-        async with relaying(self._parts.door.listener, first):
-            await self._until(lambda: self._leadership.has_term or leader() != first)
+        leadership, roster = self._leadership, self._leadership.roster
+        leader = roster.leader
+        if leader and leader.id == leadership.replica.id:
+            leader = None  # as it was before it resigned
+        if leader:
+            log.info("Following %s", leader.url())
+        async with relaying(self._parts.door.listener, leader):
+            await self._until(
+                lambda: leadership.has_term or leadership.roster.generation != roster.generation
+            )
 
     async def _lead(self) -> None:
         parts, scheduler, roster = self._parts, self._scheduler, self._leadership.roster
