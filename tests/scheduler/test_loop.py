@@ -120,7 +120,8 @@ def test_a_request_that_breaks_our_code_is_refused_and_the_rest_goes_on(rig, mon
     monkeypatch.setattr("dexaflow.scheduler.requests.runs.TriggerRun", None)
 
     task.write(PutVariable("k", "v", None), TriggerDagRun(dag_id="sales", run_id="new"))
-    rig.agent.connect()
+    while not rig.agent.is_connected:
+        rig.agent.connect()
 
     (refusal,) = rig.agent.refusals.values()
     assert "TypeError" in refusal.detail["message"]

@@ -86,8 +86,8 @@ class Process:
         value = Raw(msgpack.encode([0] * (length or 0)))
         pushed = SetXCom(key="return_value", value=value, mapped_length=length, **own)
         self._write(pushed, partial(witness.pushed, ti))
-        if ti.dag_id == dags.WORK and world.random.random() < 0.1:
-            child = TriggerDagRun(dag_id=dags.CLOCK, run_id=f"child-{self.id.hex[-6:]}")
+        if ti.dag_id != dags.CONSUMER and world.random.random() < 0.25:
+            child = TriggerDagRun(dag_id=dags.CONSUMER, run_id=f"child-{self.id.hex[-6:]}")
             self._write(child, partial(witness.triggered, child), waits=True)
             yield
         stop = loop and LoopDecision(loop.index > 1 or world.random.random() < 0.5)

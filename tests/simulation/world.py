@@ -4,6 +4,8 @@ import asyncio
 from datetime import timedelta
 from random import Random
 
+from msgspec import json
+
 from dexaflow.model import commands
 from dexaflow.model.errors import UserError
 from dexaflow.model.ids import Ids
@@ -35,6 +37,14 @@ def simulate(database, seed):
         error.add_note("\n".join([f"The history of seed {seed}:", *world.history]))
         raise
     return world.history
+
+
+def _brief(command):
+    if not isinstance(command, commands.RegisterDag):
+        return repr(command)
+    # Unlike `repr`, this leaves out defaults, and has one order for a set.
+    spec = json.encode(command.spec, order="deterministic").decode()
+    return f"RegisterDag({command.origin.codebase}, {spec})"
 
 
 class World:
@@ -115,23 +125,29 @@ class World:
             return self.random.random() < haste
 
         for agent in self.agents:
-            if not agent.connection and is_prompt():
-                agent.connect(self._some_replica())
-            while (link := agent.connection) and (link.down or link.is_cut) and is_prompt():
-                agent.hear()
-            for _ in range(2):
-                for process in filter(lambda _: is_prompt(), agent.ready()):
-                    agent.run(process)
-            if is_prompt():
-                agent.outbox.flush()
+            self._turn_of_agent(agent, is_prompt)
         for replica in list(self.replicas):
-            for link in list(replica.connections):
-                while link in replica.connections and (link.up or link.is_cut) and is_prompt():
-                    replica.hear(link)
-            if is_prompt():
-                self._give_up_dead_agents(replica)
-            if is_prompt():
-                self._step(replica)
+            self._turn_of_replica(replica, is_prompt)
+
+    def _turn_of_agent(self, agent, is_prompt):
+        if not agent.connection and is_prompt():
+            agent.connect(self._some_replica())
+        while (link := agent.connection) and (link.down or link.is_cut) and is_prompt():
+            agent.hear()
+        for _ in range(2):
+            for process in filter(lambda _: is_prompt(), agent.ready()):
+                agent.run(process)
+        if is_prompt():
+            agent.outbox.flush()
+
+    def _turn_of_replica(self, replica, is_prompt):
+        for link in list(replica.connections):
+            while link in replica.connections and (link.up or link.is_cut) and is_prompt():
+                replica.hear(link)
+        if is_prompt():
+            self._give_up_dead_agents(replica)
+        if is_prompt():
+            self._step(replica)
 
     def _step(self, replica):
         try:
@@ -172,7 +188,7 @@ class World:
 
     def _submit(self, command, replica=None):
         replica = replica or self.replicas[-1]
-        self.note(f"{replica} is asked: {command!r}")
+        self.note(f"{replica} is asked: {_brief(command)}")
         self.witness.asked(command)
         self._requests.append((replica, command, replica.scheduler.submit(command)))
 

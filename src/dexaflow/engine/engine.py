@@ -1,6 +1,6 @@
 """The engine as the scheduler sees it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple, TypeVar, cast
 from uuid import UUID
@@ -11,13 +11,23 @@ from dexaflow.engine.executions.dispatch import dispatch
 from dexaflow.engine.memory.live_dag import LiveDag
 from dexaflow.engine.memory.world import World
 from dexaflow.engine.operating import clearing, explaining, marking, pools
-from dexaflow.engine.runs import callbacks, creation, dags, deadlines, lifecycle, removal, residence
+from dexaflow.engine.runs import (
+    abandoning,
+    callbacks,
+    creation,
+    dags,
+    deadlines,
+    lifecycle,
+    removal,
+    residence,
+)
 from dexaflow.engine.tasks import human_input, progress
 from dexaflow.model import commands, events
 from dexaflow.model.assets import AssetKey
 from dexaflow.model.changes import Changes, History, Snapshot
 from dexaflow.model.dag import Dag, Version
 from dexaflow.model.events import Event
+from dexaflow.model.faults import Fault, blaming
 from dexaflow.model.ids import Ids
 from dexaflow.model.instructions import Instruction
 from dexaflow.model.run import Execution, RunKey, TaskInstance
@@ -65,8 +75,18 @@ class Step(NamedTuple):
 
 
 class Engine:
-    def __init__(self, settings: Settings, snapshot: Snapshot, history: History, ids: Ids) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        snapshot: Snapshot,
+        history: History,
+        ids: Ids,
+        faults: Sequence[Fault] = (),
+    ) -> None:
+        """`faults` are the `BlamedError`s that earlier engines raised, here or in `advance`."""
         self._world = World(settings, history, ids)
+        for fault in faults:
+            abandoning.abandon(self._world, snapshot, fault)
         _restore(self._world, snapshot)
         self._automation = Automation(self._world, snapshot)
 
@@ -132,7 +152,7 @@ class Engine:
         return found[1] if found else None
 
     def is_active(self, asset: AssetKey) -> bool:
-        return self._automation.catalog.active(asset) is not None
+        return self._automation.catalog.updatable(asset) is not None
 
     def dag(self, dag_id: str) -> Dag | None:
         dag = self._world.dags.get(dag_id)
@@ -145,13 +165,15 @@ class Engine:
 def _settle(world: World) -> None:
     stirred_dags, world.stirred_dags = world.stirred_dags, {}
     for dag in stirred_dags:
-        lifecycle.admit(world, dag)
+        with blaming(dag.record.dag_id):
+            lifecycle.admit(world, dag)
     for run in list(world.stirred_runs):
         # What a hook did for an earlier run may have rebuilt or deleted this one.
         if run in world.stirred_runs:
-            progress.settle(world, run)
-            del world.stirred_runs[run]
-            lifecycle.conclude(world, run)
+            with blaming(run.key):
+                progress.settle(world, run)
+                del world.stirred_runs[run]
+                lifecycle.conclude(world, run)
 
 
 def _restore(world: World, snapshot: Snapshot) -> None:
@@ -163,7 +185,8 @@ def _restore(world: World, snapshot: Snapshot) -> None:
     for execution in snapshot.executions:
         world.fleet.add(execution)
     for stored in snapshot.runs:
-        lifecycle.resume(world, residence.load(world, stored))
+        with blaming(stored.run.key):
+            lifecycle.resume(world, residence.load(world, stored))
     for callback in snapshot.callbacks:
         callbacks.track(world, world.runs[RunKey(callback.dag_id, callback.run_id)], callback)
     for deadline in snapshot.deadlines:

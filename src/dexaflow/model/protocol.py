@@ -29,6 +29,8 @@ from dexaflow.model.states import TaskState
 VERSION = 1
 DISMISSED = 4000
 """The code with which a connection is closed to tell the agent to end."""
+UNENCODABLE = (TypeError, OverflowError, UnicodeError, RecursionError)
+"""What MessagePack raises for an object, a huge integer, half a surrogate pair and a cycle."""
 
 T = TypeVar("T")
 

@@ -1,14 +1,19 @@
 """The agents that are connected now: what they serve, and what is on its way to them."""
 
+import logging
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from uuid import UUID
 
+from msgspec import Raw
+
 from dexaflow.executors.plane import Sender
 from dexaflow.model.codebase import Codebase
-from dexaflow.model.protocol import Call, Returned, Serve, ToAgent, Withdraw
+from dexaflow.model.protocol import UNENCODABLE, Call, Returned, Serve, Start, ToAgent, Withdraw
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -29,7 +34,8 @@ class _OpenCall:
 class Agents:
     """Messages wait in outboxes until `flush`, which follows a commit."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_unsendable: Callable[[Start, str], None]) -> None:
+        self._on_unsendable = on_unsendable
         self.links: dict[UUID, Link] = {}
         self.codebases: dict[str, Codebase] = {}
         self._calls: dict[UUID, _OpenCall] = {}
@@ -92,7 +98,23 @@ class Agents:
         for link in self.links.values():
             if link.outbox:
                 messages, link.outbox = link.outbox, []
-                link.send(messages)
+                self._send(link, messages)
+
+    def _send(self, link: Link, messages: list[ToAgent]) -> None:
+        """A message that cannot be encoded must not take the others with it, nor go unanswered."""
+        try:
+            link.send(messages)
+        except UNENCODABLE as error:
+            if len(messages) > 1:
+                for message in messages:
+                    self._send(link, [message])
+                return
+            reason = f"Dexaflow cannot send this to a process: {error}"
+            log.error("%s: %s", type(messages[0]).__name__, reason)
+            if isinstance(messages[0], Call):
+                self.returned(Returned(messages[0].id, Raw(), reason))
+            elif isinstance(messages[0], Start):
+                self._on_unsendable(messages[0], reason)
 
     def _serving(self, codebase: str) -> UUID | None:
         able = (agent_id for agent_id, link in self.links.items() if link.serves(codebase))

@@ -1,7 +1,7 @@
 """The work of one transaction."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
 from typing import TypeVar
 
@@ -9,7 +9,9 @@ from msgspec import Struct
 
 from dexaflow.model.changes import Changes
 from dexaflow.model.events import Event
+from dexaflow.model.faults import Culprit, blaming
 from dexaflow.model.instructions import Instruction
+from dexaflow.model.run import RunKey
 from dexaflow.scheduler.agents import Agents
 from dexaflow.scheduler.state import State
 from dexaflow.store import Store, Transaction
@@ -27,11 +29,13 @@ class Batch:
         transaction: Transaction,
         secrets: Store | None,
         now: datetime,
+        is_wary: bool = False,
     ) -> None:
         self.state = state
         self.agents = agents
         self.engine = state.engine
         self.now = now
+        self.is_wary = is_wary
         self.changes: list[Changes] = []
         self.instructions: list[Instruction] = []
         self._transaction = state.history.transaction = transaction
@@ -43,9 +47,9 @@ class Batch:
 
     def command(self, command: Event[T]) -> T:
         # A command may read, and delete, runs that only the store has.
-        self._write()
+        self.write()
         answer = self.engine.handle(command, self.now)
-        self._write()
+        self.write()
         return answer
 
     def save(self, record: Struct) -> None:
@@ -55,7 +59,7 @@ class Batch:
     @property
     def transaction(self) -> Transaction:
         """The store, with all that has happened so far."""
-        self._write()
+        self.write()
         return self._transaction
 
     @contextmanager
@@ -76,9 +80,10 @@ class Batch:
         # What the engine dispatches may depend on XComs that arrived in this batch.
         self._write_own()
         self.engine.advance(self.now)
-        self._write()
+        self.write()
 
-    def _write(self) -> None:
+    def write(self) -> None:
+        """Hand the store all that has changed so far."""
         step = self.engine.take()
         self.instructions += step.instructions
         # Ours first: they belong to tries that the engine's changes may delete.
@@ -91,6 +96,15 @@ class Batch:
 
     def _apply(self, changes: Changes) -> None:
         if changes:
-            self._transaction.apply(changes)
+            self._transaction.apply(changes, _watch if self.is_wary else None)
             self.state.sequences.forget_changed(changes)
             self.changes.append(changes)
+
+
+def _watch(record: Struct) -> AbstractContextManager[None]:
+    return blaming(_owner(record))
+
+
+def _owner(record: Struct) -> Culprit | None:
+    dag_id, run_id = getattr(record, "dag_id", None), getattr(record, "run_id", None)
+    return RunKey(dag_id, run_id) if dag_id and run_id else dag_id

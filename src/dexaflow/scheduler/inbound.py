@@ -8,32 +8,27 @@ from msgspec import Raw, msgpack
 from dexaflow.model.agent import Agent, Refusal
 from dexaflow.model.errors import ConflictError, NotFoundError, UserError
 from dexaflow.model.events import AgentJoined, AgentLost, Reported
-from dexaflow.model.protocol import Ack, Answer, Hello, Read, Report, ToAgent, Write
+from dexaflow.model.faults import blaming
+from dexaflow.model.instructions import WriteLog
+from dexaflow.model.protocol import (
+    UNENCODABLE,
+    Ack,
+    Answer,
+    Exited,
+    Hello,
+    Read,
+    Report,
+    ToAgent,
+    Write,
+)
 from dexaflow.model.sdk.refusal import ErrorResponse
 from dexaflow.model.sdk.writes import SucceedTask
 from dexaflow.scheduler.batch import Batch
 from dexaflow.scheduler.requests import Caller, answer, perform, task_state
+from dexaflow.scheduler.suspicion import Suspicion, cause_of, is_outage
 from dexaflow.store import StoreError
 
 _STATUS_CODES: dict[type[UserError], int] = {NotFoundError: 404, ConflictError: 409}
-
-
-class Faults:
-    """The requests on which our own code broke. A repeat is refused, so that the rest goes on."""
-
-    def __init__(self) -> None:
-        self._errors: dict[tuple[UUID, type, int], str] = {}
-
-    def note(self, agent_id: UUID, request: Read | Write, error: Exception) -> None:
-        self._errors[self._key(agent_id, request)] = repr(error)
-
-    def check(self, agent_id: UUID, request: Read | Write) -> None:
-        if self._errors and (error := self._errors.pop(self._key(agent_id, request), None)):
-            raise UserError(f"Dexaflow failed on this request: {error}")
-
-    @staticmethod
-    def _key(agent_id: UUID, request: Read | Write) -> tuple[UUID, type, int]:
-        return agent_id, type(request), request.id if isinstance(request, Read) else request.seq
 
 
 def join(batch: Batch, hello: Hello) -> None:
@@ -54,7 +49,7 @@ def lose(batch: Batch, agent_id: UUID, reason: str) -> None:
 
 
 def handle(
-    batch: Batch, agent_id: UUID, requests: Sequence[Read | Write], faults: Faults
+    batch: Batch, agent_id: UUID, requests: Sequence[Read | Write], suspicion: Suspicion
 ) -> list[ToAgent]:
     """The replies, which must not leave before the commit."""
     agent = batch.state.agents[agent_id]
@@ -63,23 +58,32 @@ def handle(
     last_write = None
     for request in requests:
         if isinstance(request, Read):
-            response = _respond(batch, agent_id, request, faults)
-            raises = isinstance(response, ErrorResponse) and response.raises
-            replies.append(Answer(request.id, Raw(msgpack.encode(response)), raises))
+            response = _respond(batch, agent_id, request, suspicion)
+            replies.append(_answer(request, response))
         else:
             last_write = request.seq
-            if refusal := _write_once(batch, agent, request, faults):
+            if refusal := _write_once(batch, agent, request, suspicion):
                 refusals[request.seq] = refusal
     if last_write is not None:
         replies.append(Ack(last_write, refusals))
     return replies
 
 
-def _write_once(batch: Batch, agent: Agent, write: Write, faults: Faults) -> ErrorResponse | None:
+def _answer(read: Read, response: object) -> Answer:
+    try:
+        body = msgpack.encode(response)
+    except UNENCODABLE as error:
+        return _answer(read, ErrorResponse.rejection(f"The answer cannot be sent: {error}"))
+    return Answer(read.id, Raw(body), isinstance(response, ErrorResponse) and response.raises)
+
+
+def _write_once(
+    batch: Batch, agent: Agent, write: Write, suspicion: Suspicion
+) -> ErrorResponse | None:
     if write.seq <= agent.last_seq:
         first = batch.transaction.get(Refusal, agent.id, write.seq)
         return first.error if first else None
-    response = _respond(batch, agent.id, write, faults)
+    response = _respond(batch, agent.id, write, suspicion)
     agent.last_seq = write.seq
     batch.save(agent)
     if isinstance(response, ErrorResponse):
@@ -88,23 +92,51 @@ def _write_once(batch: Batch, agent: Agent, write: Write, faults: Faults) -> Err
     return None
 
 
-def _respond(batch: Batch, agent_id: UUID, request: Read | Write, faults: Faults) -> object:
+def _respond(batch: Batch, agent_id: UUID, request: Read | Write, suspicion: Suspicion) -> object:
+    error_before = suspicion.against(agent_id, request)
+    if batch.is_wary:
+        batch.write()
     try:
-        faults.check(agent_id, request)
         caller = Caller(batch, agent_id, request.caller_id)
-        if isinstance(request, Read):
-            return answer(request.request, caller)
-        if isinstance(request.body, Report):
-            _report(caller, request.body)
-            return None
-        return perform(request.body, caller)
+        if error_before:
+            return _refuse(caller, request, error_before)
+        response = _serve(caller, request)
+        if batch.is_wary:
+            batch.write()
+        return response
     except StoreError:
         raise
     except UserError as error:
         return ErrorResponse.rejection(str(error), _STATUS_CODES.get(type(error), 400))
     except Exception as error:
-        faults.note(agent_id, request, error)
-        raise
+        if error_before or is_outage(error):
+            raise
+        # Otherwise it may have tripped over what an earlier request left to be written.
+        if batch.is_wary:
+            suspicion.request_failed(agent_id, request, error)
+        # The request takes the blame, and not its whole run.
+        raise cause_of(error) from None
+
+
+def _serve(caller: Caller, request: Read | Write) -> object:
+    if isinstance(request, Read):
+        return answer(request.request, caller)
+    if isinstance(request.body, Report):
+        _report(caller, request.body)
+        return None
+    return perform(request.body, caller)
+
+
+def _refuse(caller: Caller, request: Read | Write, error: str) -> ErrorResponse:
+    """Of a request on which our own code broke. An execution that has ended must still end."""
+    what = request.request if isinstance(request, Read) else request.body
+    reason = f"Dexaflow failed on the request {type(what).__name__}: {error}"
+    if caller.execution and isinstance(what, Exited):
+        with blaming(caller.execution.run_key):
+            _report(caller, Exited(caller.batch.now, failure=reason))
+    elif caller.execution:
+        caller.batch.instructions.append(WriteLog(caller.execution.subject_id, reason, "error"))
+    return ErrorResponse.rejection(reason)
 
 
 def _report(caller: Caller, report: Report) -> None:

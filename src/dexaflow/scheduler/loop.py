@@ -15,12 +15,14 @@ from uuid import UUID, uuid4
 from dexaflow.executors.plane import Executor, Sender
 from dexaflow.model.codebase import Codebase
 from dexaflow.model.errors import UserError
-from dexaflow.model.events import AgentLeft, AgentServes, Answered, Event
+from dexaflow.model.events import AgentLeft, AgentServes, Answered, Event, Reported
+from dexaflow.model.faults import BlamedError
 from dexaflow.model.ids import Ids
 from dexaflow.model.instructions import Ask, Instruction, Send, WriteLog
 from dexaflow.model.logs import OURS, LogLine
 from dexaflow.model.protocol import (
     Call,
+    Exited,
     FromAgent,
     Hello,
     Job,
@@ -28,6 +30,7 @@ from dexaflow.model.protocol import (
     LogChunk,
     Read,
     Returned,
+    Start,
     Welcome,
     Write,
 )
@@ -39,6 +42,7 @@ from dexaflow.scheduler.batch import Batch
 from dexaflow.scheduler.observer import Observer
 from dexaflow.scheduler.requests.secrets import record_grant
 from dexaflow.scheduler.state import State
+from dexaflow.scheduler.suspicion import Suspicion, cause_of, is_outage
 from dexaflow.store import Logs, Store, StoreError, Transaction
 
 T = TypeVar("T")
@@ -54,6 +58,8 @@ class _Input:
     """Of someone who waits for the commit."""
     must_repeat: bool = False
     """Nobody would send it again if its batch failed."""
+    has_broken: bool = False
+    """Our own code failed on it."""
 
 
 class Pulse(NamedTuple):
@@ -89,8 +95,8 @@ class Scheduler:
         self._ids = ids or Ids()
         self._guard = guard
         self._state: State | None = None
-        self._agents = Agents()
-        self._faults = inbound.Faults()
+        self._agents = Agents(self._fail_unsent)
+        self._suspicion = Suspicion()
         self._inbox: list[_Input] = []
         self._alarm = Alarm(self.step, clock)
 
@@ -199,7 +205,7 @@ class Scheduler:
                     self._agents.returned(message)
         self._post(
             lambda batch: link.outbox.extend(
-                inbound.handle(batch, agent_id, requests, self._faults)
+                inbound.handle(batch, agent_id, requests, self._suspicion)
             )
         )
 
@@ -227,12 +233,14 @@ class Scheduler:
         try:
             with self._store.transaction(self._guard) as transaction:
                 state = self._state or self._load(transaction)
-                batch = Batch(state, self._agents, transaction, self._secrets, self._clock())
+                now, is_wary = self._clock(), self._suspicion.is_wary
+                batch = Batch(state, self._agents, transaction, self._secrets, now, is_wary)
                 settle = [_apply(item, batch) for item in inputs]
                 batch.finish()
         except Exception as error:
             self._start_over(inputs, error)
             return
+        self._suspicion.batch_committed()
         for instruction in batch.instructions:
             self._carry_out(instruction)
         self._agents.flush()
@@ -244,21 +252,40 @@ class Scheduler:
                 observer.committed(batch.changes)
 
     def _load(self, transaction: Transaction) -> State:
-        self._state = State(transaction, self._settings, self._ids)
-        return self._state
+        while True:
+            faults = self._suspicion.faults
+            try:
+                self._state = State(transaction, self._settings, self._ids, faults)
+                return self._state
+            except BlamedError as error:
+                if is_outage(error) or error.culprit in [fault.culprit for fault in faults]:
+                    raise error.cause from None
+                log.exception("A run cannot be loaded: %s", error)
+                self._suspicion.batch_failed(error, self._clock())
 
     def _start_over(self, inputs: list[_Input], error: Exception) -> None:
         """The commit may or may not have held, and only the store knows which."""
-        log.error("A batch failed: %s", error, exc_info=not isinstance(error, StoreError))
+        self._suspicion.batch_failed(error, self._clock())
+        log.error("A batch failed: %s", error, exc_info=not is_outage(error))
+        error = cause_of(error)
         self._state = None
         self._agents.hang_up()
-        self._inbox[:0] = [item for item in inputs if item.must_repeat]
+        # One command that broke is no reason to refuse the others, of which nothing has held.
+        has_culprit = any(item.has_broken for item in inputs)
+        again = []
         for item in inputs:
-            if item.future:
+            if item.must_repeat or (item.future and has_culprit and not item.has_broken):
+                again.append(item)
+            elif item.future:
                 item.future.set_exception(error)
+        self._inbox[:0] = again
         self._alarm.ring_at(self._clock() + _RETRY_AFTER)
         for observer in self.observers:
             observer.failed(error)
+
+    def _fail_unsent(self, start: Start, reason: str) -> None:
+        exited = Exited(self._clock(), failure=reason)
+        self._post(lambda batch: batch.tell(Reported(start.execution_id, exited)))
 
     def _carry_out(self, instruction: Instruction) -> None:
         match instruction:
@@ -307,9 +334,21 @@ def _apply(item: _Input, batch: Batch) -> Callable[[], None] | None:
     if item.future is None:
         item.apply(batch)
         return None
+    batch.write()
     try:
-        return partial(item.future.set_result, item.apply(batch))
+        settle = _outcome(item.future, partial(item.apply, batch))
+        batch.write()
+    except Exception as error:
+        item.has_broken = not is_outage(error)
+        # The command takes the blame, and not its whole run.
+        raise cause_of(error) from None
+    return settle
+
+
+def _outcome(future: Future[T], apply: Callable[[], T]) -> Callable[[], None]:
+    try:
+        return partial(future.set_result, apply())
     except StoreError:
         raise
     except UserError as refusal:
-        return partial(item.future.set_exception, refusal)
+        return partial(future.set_exception, refusal)

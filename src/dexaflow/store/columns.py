@@ -1,5 +1,6 @@
 """How Python values lie in columns, the same way on both databases."""
 
+import re
 from datetime import UTC, datetime
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -11,6 +12,8 @@ from dexaflow.store.cipher import Cipher
 
 # A column type is told only its dialect, of which each store's engine has its own instance.
 CIPHERS: WeakKeyDictionary[Dialect, Cipher] = WeakKeyDictionary()
+
+_UNSTORABLE = re.compile(r"[\0\ud800-\udfff]")
 
 
 class Moment(TypeDecorator[datetime]):
@@ -29,13 +32,13 @@ class Moment(TypeDecorator[datetime]):
 
 
 class Words(TypeDecorator[str]):
-    """Text from users. PostgreSQL cannot hold NUL, and one would fail a whole batch."""
+    """Text from users. PostgreSQL cannot hold NUL, nor either database half a surrogate pair."""
 
     impl = Text
     cache_ok = True
 
     def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
-        return value and value.replace("\0", "\N{REPLACEMENT CHARACTER}")
+        return value and _UNSTORABLE.sub("\N{REPLACEMENT CHARACTER}", value)
 
 
 class Json(TypeDecorator[Any]):

@@ -1,6 +1,7 @@
 """Opening a database, and transactions on it."""
 
 import fcntl
+import re
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -41,6 +42,8 @@ class Store:
         sa.event.listen(self._engine, "handle_error", self._name_outage, retval=True)
         if self._engine.name == "sqlite":
             sa.event.listen(self._engine, "connect", _configure_sqlite)
+        else:
+            sa.event.listen(self._engine, "connect", _configure_postgresql, insert=True)
         CIPHERS[self._engine.dialect] = Cipher(secret_keys)
 
     @classmethod
@@ -68,11 +71,16 @@ class Store:
         self, guard: Callable[[Transaction], None] | None = None
     ) -> Iterator[Transaction]:
         """Commits at the end. `guard` runs before the first write, and raises to forbid it."""
-        with self._engine.connect() as connection:
+        try:
+            connection = self._engine.connect()
+        except sa.exc.TimeoutError:
+            raise StoreError(f"All connections to the database {self.name} are in use.") from None
+        with connection:
             transaction = Transaction(connection, guard)
             yield transaction
             if transaction.has_begun:
-                connection.commit()
+                # If `commit()` fails, SQLAlchemy rolls nothing back, and SQLite keeps its lock.
+                connection.exec_driver_sql("COMMIT")
 
     def copy_to(self, file: Path) -> None:
         """A SQLite store as of one moment, while others go on writing."""
@@ -83,14 +91,39 @@ class Store:
         self._engine.dispose()
 
     def _name_outage(self, context: ExceptionContext) -> StoreError | None:
-        if isinstance(context.sqlalchemy_exception, sa.exc.DBAPIError) and not isinstance(
-            context.sqlalchemy_exception, _FAULTS_OF_OURS
-        ):
+        if _is_outage(context.sqlalchemy_exception):
             return StoreError(f"The database {self.name} failed: {context.original_exception}")
         return None
 
 
 _FAULTS_OF_OURS = (sa.exc.IntegrityError, sa.exc.ProgrammingError, sa.exc.DataError)
+_PROGRAM_LIMIT_EXCEEDED = "54"
+_TOO_MANY_PARAMETERS = re.compile("too many SQL variables|number of parameters must be")
+_SHUT_OUT = ("42501", "42P01")
+"""A privilege was revoked, or a table dropped."""
+
+
+def _is_outage(error: BaseException | None) -> bool:
+    """Whether the same statement may succeed later. The drivers' classes do not quite tell."""
+    if not isinstance(error, sa.exc.DBAPIError):
+        return False
+    state, message = getattr(error.orig, "sqlstate", None) or "", str(error.orig)
+    if state.startswith(_PROGRAM_LIMIT_EXCEEDED) or _TOO_MANY_PARAMETERS.search(message):
+        return False
+    return state in _SHUT_OUT or not isinstance(error, _FAULTS_OF_OURS)
+
+
+def _configure_postgresql(connection: Any, _record: object) -> None:
+    """A server's own defaults could lose a commit, or put a time beyond Python's calendar."""
+    connection.execute(
+        """
+        SET TIME ZONE 'UTC';
+        SET client_encoding = 'UTF8';
+        SELECT set_config('synchronous_commit', 'on', false)
+        WHERE current_setting('synchronous_commit') = 'off'
+        """
+    )
+    connection.commit()
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:

@@ -8,11 +8,15 @@ import sqlalchemy as sa
 from msgspec import Struct
 
 from dexaflow.model.dag import ImportFailure
+from dexaflow.model.errors import UserError
 from dexaflow.model.run import Run, TaskInstance
 from dexaflow.store.tables.dags import import_failure
 from dexaflow.store.tables.data import task_state_entry, variable
 from dexaflow.store.tables.runs import run, task_instance
 from dexaflow.store.transaction import Transaction
+
+_MOST_VALUES = 10_000
+"""Three such lists fit in the 32,766 parameters that a SQLite statement takes."""
 
 
 class Selection(Struct, frozen=True, kw_only=True):
@@ -91,4 +95,9 @@ def _runs(selection: Selection) -> list[sa.ColumnElement[bool]]:
 
 
 def _among(column: sa.Column[Any], values: Collection[Any] | None) -> list[sa.ColumnElement[bool]]:
+    if values and len(values) > _MOST_VALUES:
+        raise UserError(
+            f"The request lists {len(values):,} values of {column.name}, and the limit is "
+            f"{_MOST_VALUES:,}. Ask in parts."
+        )
     return [column.in_(values)] if values else []

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -79,9 +80,19 @@ class Transaction:
             keys = [{name: getattr(record, name) for name in names} for record in group]
             self.write(_delete_by_key(kind), keys)
 
-    def apply(self, changes: Changes) -> None:
+    def apply(
+        self,
+        changes: Changes,
+        watch: Callable[[Struct], AbstractContextManager[None]] | None = None,
+    ) -> None:
+        """With `watch`, each record is saved by itself, inside the context that it gives."""
         self.delete(*changes.deleted)
-        self.save(*changes.saved)
+        if watch is None:
+            self.save(*changes.saved)
+            return
+        for record in sorted(changes.saved, key=lambda record: _depth(type(record))):
+            with watch(record):
+                self.save(record)
 
 
 def record_from(kind: type[R], row: Iterable[Any]) -> R:

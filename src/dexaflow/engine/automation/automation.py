@@ -83,7 +83,8 @@ class Automation:
             self._watchers.check_soon()
 
     def _wake(self, dag_id: str) -> None:
-        self._world.timers.set((Automation, dag_id), AT_ONCE, partial(self._take_turn, dag_id))
+        turn = partial(self._take_turn, dag_id)
+        self._world.timers.set((Automation, dag_id), AT_ONCE, turn, of=dag_id)
 
     def _take_turn(self, dag_id: str) -> None:
         if not (dag := self._world.dags.get(dag_id)):
@@ -109,9 +110,12 @@ class Automation:
         dag_id, spec = dag.record.dag_id, dag.version.spec
         self.catalog.declare(dag_id, None if dag.record.is_stale else spec)
         self._listen(dag)
-        self._deliveries.dag_changed(spec)
+        if not dag.record.is_stale:
+            self._deliveries.dag_changed(spec)
         self._partitions.dag_changed(spec)
         self._notices.set(dag_id, WarningKind.WATCHER, None)
+        if not dag.record.is_paused:
+            self._notices.set(dag_id, WarningKind.FAULT, None)
         self._watchers.review()
         if dag.record.is_stale:
             self._plans.forget(dag_id)

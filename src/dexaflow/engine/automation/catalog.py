@@ -131,6 +131,11 @@ class Catalog:
     def active(self, link: AssetKey | AssetNameRef | AssetUriRef) -> AssetRecord | None:
         return self._active.get(link)
 
+    def updatable(self, link: AssetKey | AssetNameRef | AssetUriRef) -> AssetRecord | None:
+        """Also one that only broken files declare, since their tasks may still be running."""
+        asset = self.by_key.get(link) if isinstance(link, AssetKey) else self.active(link)
+        return asset if asset and not self._rival(asset) else None
+
     def resolve(self, link: AssetLink) -> Collection[int]:
         """The ids of the assets that it stands for at present."""
         if isinstance(link, AssetAlias):

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 
 from dexaflow.engine.memory.world import World
+from dexaflow.engine.runs import abandoning
 from dexaflow.model.dag import DagWarning
 
 
@@ -13,6 +14,7 @@ class WarningKind(StrEnum):
     TIMETABLE = "timetable"
     WATCHER = "watcher"
     ALERT = "alert"
+    FAULT = abandoning.WARNING_KIND
 
 
 class Notices:

@@ -48,7 +48,7 @@ def updates_of(result: SucceedTask, catalog: Catalog) -> Iterator[Update]:
         if event.source_alias_name is None:
             direct[event.dest_asset_key].append(event)
     for link in dict.fromkeys(filter(None, map(_link, outlets))):
-        if asset := catalog.active(link):
+        if asset := catalog.updatable(link):
             for event in direct[asset.key] or [_OutletEvent(asset.key)]:
                 yield Update(asset, event.extra, event.partition_key)
     aliases = {outlet.name for outlet in outlets if outlet.type == "AssetAlias"}

@@ -7,6 +7,7 @@ from dexaflow.engine.memory.world import World
 from dexaflow.engine.runs import callbacks
 from dexaflow.engine.tasks import results, transitions
 from dexaflow.model.events import AgentJoined, AgentLeft, AgentLost, AgentServes
+from dexaflow.model.faults import blaming
 from dexaflow.model.instructions import Send
 from dexaflow.model.protocol import Exited, Stop
 from dexaflow.model.run import Execution, ExecutionKind
@@ -24,7 +25,8 @@ def agent_joined(world: World, event: AgentJoined) -> None:
         world.instructions.append(Send(agent.id, Stop(execution_id, "It was given up as lost.")))
     for execution in list(agent.executions.values()):
         if execution.id not in hello.executions:
-            _never_arrived(world, execution)
+            with blaming(execution.run_key):
+                _never_arrived(world, execution)
         elif execution.stop_reason:
             world.instructions.append(Send(agent.id, Stop(execution.id, execution.stop_reason)))
 
@@ -49,7 +51,8 @@ def agent_lost(world: World, event: AgentLost) -> None:
             _restart_trigger(world, execution)
         else:
             failure = f"The agent that ran it was lost: {event.reason}"
-            reports.exited(world, execution, Exited(world.now, failure=failure))
+            with blaming(execution.run_key):
+                reports.exited(world, execution, Exited(world.now, failure=failure))
     del world.fleet.agents[agent.id]
 
 

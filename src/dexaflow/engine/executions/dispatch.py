@@ -8,6 +8,7 @@ from dexaflow.engine.memory.live_run import LiveRun
 from dexaflow.engine.memory.world import World
 from dexaflow.engine.runs import callbacks
 from dexaflow.engine.tasks import transitions
+from dexaflow.model.faults import blaming
 from dexaflow.model.instructions import Send
 from dexaflow.model.protocol import Start, TaskWork, TriggerWork, Work
 from dexaflow.model.run import Callback, Execution, ExecutionKind, TaskInstance, TaskKey
@@ -19,7 +20,9 @@ def dispatch(world: World) -> None:
     _start_triggers(world)
     _start_callbacks(world)
     while _has_room(world) and (ready := world.ready.pop()):
-        _start_task(world, *ready)
+        run, instance = ready
+        with blaming(run.key):
+            _start_task(world, run, instance)
 
 
 def _has_room(world: World) -> bool:
@@ -45,7 +48,8 @@ def _start_triggers(world: World) -> None:
             instance = waiting.popleft()
             trigger = run.triggers.get(instance.id)
             if trigger and instance.id not in world.fleet.wanted:
-                startup = startup_details(world, run, instance)
+                with blaming(key):
+                    startup = startup_details(world, run, instance)
                 work = TriggerWork(trigger.classpath, trigger.kwargs, startup)
                 _commit(world, run, agent, ExecutionKind.TRIGGER, instance.id, instance.key, work)
         if not waiting:
@@ -57,7 +61,8 @@ def _start_callbacks(world: World) -> None:
         run = world.runs[key]
         codebase = run.origin.codebase
         while waiting and _has_room(world) and (agent := world.fleet.free_agent(codebase)):
-            _start_callback(world, run, agent, waiting.popleft())
+            with blaming(key):
+                _start_callback(world, run, agent, waiting.popleft())
         if not waiting:
             del world.unstarted_callbacks[key]
 

@@ -6,6 +6,8 @@ from heapq import heapify, heappop, heappush
 from itertools import count
 from typing import NamedTuple
 
+from dexaflow.model.faults import Culprit, blaming
+
 AT_ONCE = datetime.fromtimestamp(0, UTC)
 """For a timer that is to go off in this step or the next, even if the clock goes back."""
 
@@ -23,6 +25,7 @@ class _Timer(NamedTuple):
     number: int
     key: Hashable
     action: Callable[[], None]
+    of: Culprit | None
 
 
 class Timers:
@@ -31,9 +34,11 @@ class Timers:
         self._heap: list[_Timer] = []
         self._numbers = count()
 
-    def set(self, key: Hashable, at: datetime, action: Callable[[], None]) -> None:
-        """This replaces any timer with the same key."""
-        self._live[key] = timer = _Timer(at, next(self._numbers), key, action)
+    def set(
+        self, key: Hashable, at: datetime, action: Callable[[], None], of: Culprit | None = None
+    ) -> None:
+        """This replaces any timer with the same key. `of` is blamed if the action breaks."""
+        self._live[key] = timer = _Timer(at, next(self._numbers), key, action, of)
         heappush(self._heap, timer)
         if len(self._heap) > 2 * len(self._live) + 64:
             self._heap = list(self._live.values())
@@ -56,7 +61,8 @@ class Timers:
         for timer in due:
             if self._is_live(timer):
                 del self._live[timer.key]
-                timer.action()
+                with blaming(timer.of):
+                    timer.action()
 
     def _is_live(self, timer: _Timer) -> bool:
         return self._live.get(timer.key) is timer

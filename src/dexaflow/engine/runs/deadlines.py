@@ -29,7 +29,7 @@ def set_for(world: World, run: LiveRun) -> None:
 def watch(world: World, deadline: Deadline) -> None:
     key = RunKey(deadline.dag_id, deadline.run_id)
     world.deadlines.setdefault(key, {})[deadline.id] = deadline
-    world.timers.set(deadline.id, deadline.due_at, lambda: _miss(world, key, deadline))
+    world.timers.set(deadline.id, deadline.due_at, lambda: _miss(world, key, deadline), key)
 
 
 def requeued(world: World, run: LiveRun) -> None:

@@ -42,7 +42,7 @@ def resume(world: World, run: LiveRun) -> None:
     residence.stop_looking_back(world, run)
     if record.state is RunState.QUEUED:
         due = world.now if record.triggered_by is TriggeredBy.TEST else record.run_after
-        world.timers.set(record.id, due, lambda: _join_line(world, run))
+        world.timers.set(record.id, due, lambda: _join_line(world, run), run.key)
     elif record.state is RunState.RUNNING:
         _carry_on(world, run)
     else:
@@ -121,9 +121,9 @@ def _set_timer(world: World, run: LiveRun) -> None:
     ends_at = later(record.start_date, timeout) if timeout and record.start_date else None
     begins_at = record.logical_date if progress.is_early(world, run) else None
     if begins_at and not (ends_at and ends_at < begins_at):
-        world.timers.set(record.id, begins_at, lambda: _carry_on(world, run))
+        world.timers.set(record.id, begins_at, lambda: _carry_on(world, run), run.key)
     elif ends_at:
-        world.timers.set(record.id, ends_at, lambda: _time_out(world, run))
+        world.timers.set(record.id, ends_at, lambda: _time_out(world, run), run.key)
 
 
 def _time_out(world: World, run: LiveRun) -> None:

@@ -4,13 +4,18 @@ import reprlib
 from collections.abc import Mapping
 from typing import Any
 
+from msgspec import msgpack
+
 from dexaflow.model.errors import UserError
+from dexaflow.model.protocol import UNENCODABLE
 from dexaflow.model.spec import DagSpec
 
+LARGEST_CONF = 16 << 20
 _LONGEST_MESSAGE = 300
 
 
 def check_conf(spec: DagSpec, conf: Mapping[str, Any]) -> None:
+    _check_size(conf)
     for name, param in spec.params.items():
         if name not in conf and not param.has_value:
             raise UserError(
@@ -18,6 +23,21 @@ def check_conf(spec: DagSpec, conf: Mapping[str, Any]) -> None:
                 "Give it a value in the run's conf."
             )
         check_value(name, conf.get(name, param.value), param.schema)
+
+
+def _check_size(conf: Mapping[str, Any]) -> None:
+    """Each task of the run is sent all of it."""
+    try:
+        size = len(msgpack.encode(conf))
+    except UNENCODABLE as error:
+        raise UserError(
+            f"The run's conf must be JSON, with integers of at most 64 bits: {error}"
+        ) from None
+    if size > LARGEST_CONF:
+        raise UserError(
+            f"The run's conf has {size:,} bytes, and the limit is {LARGEST_CONF:,}. "
+            "Pass a path or a URL in its place."
+        )
 
 
 def check_value(name: str, value: Any, schema: Mapping[str, Any]) -> None:

@@ -1,0 +1,128 @@
+"""The promises hold for these seeds, and the simulation can tell when they do not."""
+
+import logging
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from msgspec import structs
+
+from dexaflow.engine.automation.deliveries import Deliveries
+from dexaflow.engine.automation.plans import Plans
+from dexaflow.scheduler import inbound
+from dexaflow.scheduler.batch import Batch
+from tests.simulation.database import Database
+from tests.simulation.replica import Replica
+from tests.simulation.witness import BrokenPromiseError
+from tests.simulation.world import simulate
+
+SEEDS = range(200)
+
+
+@pytest.fixture(scope="module")
+def database():
+    logging.disable()
+    yield Database()
+    logging.disable(logging.NOTSET)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_promises_hold(database, seed):
+    simulate(database, seed)
+
+
+def test_a_seed_has_the_same_history_in_another_process(database):
+    program = (
+        "from tests.simulation.database import Database\n"
+        "from tests.simulation.world import simulate\n"
+        "database = Database()\n"
+        "for seed in range(5): print(*simulate(database, seed), sep='\\n')"
+    )
+    elsewhere = subprocess.run(
+        [sys.executable, "-c", program],
+        cwd=Path(__file__).parents[2],
+        env=os.environ | {"PYTHONHASHSEED": "1"},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    here = [line for seed in range(5) for line in simulate(database, seed)]
+    assert elsewhere.stdout.splitlines() == here
+
+
+def forget_which_writes_were_made(patch):
+    real = inbound.join
+
+    def join(batch, hello):
+        real(batch, hello)
+        batch.state.agents[hello.agent_id].last_seq = 0
+
+    patch.setattr(inbound, "join", join)
+
+
+def forget_what_an_agent_already_runs(patch):
+    real = inbound.join
+    patch.setattr(
+        inbound, "join", lambda batch, hello: real(batch, structs.replace(hello, executions=set()))
+    )
+
+
+def answer_before_the_commit(patch):
+    real = Batch.finish
+
+    def finish(self):
+        real(self)
+        self.agents.flush()
+
+    patch.setattr(Batch, "finish", finish)
+
+
+def let_a_former_leader_write(patch):
+    patch.setattr(Replica, "guard", lambda self, tx: None)
+
+
+def keep_waiting_asset_events_only_in_memory(patch):
+    real = Deliveries.__init__
+
+    def restore(self, world, catalog, stored, wake):
+        real(self, world, catalog, structs.replace(stored, queued=[]), wake)
+
+    patch.setattr(Deliveries, "__init__", restore)
+
+
+def skip_the_planned_run_after_a_restart(patch):
+    real = Plans._resume
+
+    def resume(self, dag_id):
+        real(self, dag_id)
+        if self._plans[dag_id].runs:
+            self.advance(dag_id)
+
+    patch.setattr(Plans, "_resume", resume)
+
+
+@pytest.mark.parametrize(
+    ("plant", "symptom"),
+    [
+        (forget_which_writes_were_made, "took effect twice"),
+        (forget_what_an_agent_already_runs, "try started twice"),
+        (answer_before_the_commit, "acknowledged .* is lost"),
+        (let_a_former_leader_write, "twice"),
+        (keep_waiting_asset_events_only_in_memory, "no run consumed"),
+        (skip_the_planned_run_after_a_restart, "schedule dropped"),
+    ],
+)
+def test_a_planted_bug_is_caught(database, monkeypatch, plant, symptom):
+    plant(monkeypatch)
+
+    for seed in SEEDS:
+        try:
+            simulate(database, seed)
+        except Exception as error:
+            # A bug can also trip a constraint, or another promise, first.
+            if isinstance(error, BrokenPromiseError) and re.search(symptom, str(error)):
+                return
+    pytest.fail("No seed caught it.")
