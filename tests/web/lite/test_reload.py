@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sqlite3
 import zipfile
 from contextlib import closing
 
@@ -267,3 +268,20 @@ def test_an_import_that_changes_what_it_reads_is_slowed_down(lite, project):
     write_files(project, {"count.json": "", "dag.py": dag("restless", top=count)})
 
     lite.wait_for_output(f"{project.name}/dag.py reads at import keeps changing")
+
+
+def test_a_removal_that_the_store_refused_takes_effect_once_it_works_again(lite, project):
+    write_files(project, {"dag.py": dag("leaving", "'here'")})
+    described_as(lite, "leaving", "here")
+    (file,) = lite.home.glob("workspaces/*/store.db")
+    refusal = "BEFORE UPDATE ON dag WHEN new.is_stale BEGIN SELECT RAISE(FAIL, 'out of order'); END"
+
+    with closing(sqlite3.connect(file, isolation_level=None)) as database:
+        database.execute(f"CREATE TRIGGER refusal {refusal}")
+        try:
+            shutil.rmtree(project)
+            lite.wait_for_output("out of order")
+        finally:
+            database.execute("DROP TRIGGER refusal")
+
+    eventually(lambda: "leaving" not in lite.dag_ids())

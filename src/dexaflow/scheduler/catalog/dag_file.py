@@ -10,12 +10,11 @@ from dexaflow.model.dag import Origin
 from dexaflow.model.errors import UserError
 from dexaflow.scheduler.catalog import registry
 from dexaflow.scheduler.catalog.dependencies import Dependencies, Dependency, Stamps, stamps_now
-from dexaflow.scheduler.catalog.shared import Shared, is_pending, log
+from dexaflow.scheduler.catalog.shared import RETRY_SECONDS, Shared, is_pending, log
 from dexaflow.scheduler.projects import parse
 from dexaflow.store import StoreError
 from dexaflow.workspace.fingerprint import import_fingerprint
 
-_RETRY_SECONDS = 1.0
 # An import that changes what it reads would be parsed for ever. After a few turns it must wait.
 _FREE_TURNS = 3
 _CALM_SECONDS = 1.0
@@ -105,7 +104,7 @@ class DagFile:
                 async with lane:
                     await self._parse_and_register()
             except StoreError:
-                wait = _RETRY_SECONDS
+                wait = RETRY_SECONDS
             else:
                 break
         self._task = None

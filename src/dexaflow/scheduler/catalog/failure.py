@@ -32,7 +32,7 @@ class Failure:
             self.clear()
         self.problems, self.origin = problems, origin
         parsed = ParsedFile(error=str(error), error_line=problems[0].line)
-        self._shared.register(origin, parsed)
+        self._shared.insist(origin, parsed)
         log.warning("✗ %s does not load\n%s", self._project, error)
 
     def clear(self) -> None:

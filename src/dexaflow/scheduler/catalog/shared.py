@@ -19,6 +19,8 @@ from dexaflow.store import Store
 T = TypeVar("T")
 log = logging.getLogger("dexaflow.catalog")
 
+RETRY_SECONDS = 1.0
+_LONGEST_RETRY_SECONDS = 30.0
 _SAVED_FILES_AT_ONCE = 4
 _MOST_FILES_AT_ONCE = 8
 
@@ -34,6 +36,7 @@ class Shared:
         self.has_loaded = False
         self.revision = uuid4()
         self._tasks: set[asyncio.Task[None]] = set()
+        self._last_word: dict[Origin, Future[Registered]] = {}
         self._one_ended = asyncio.Event()
 
     def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
@@ -64,10 +67,27 @@ class Shared:
 
         outcome = self.scheduler.edit(lambda batch: register_file(batch, origin, file, digest))
         outcome.add_done_callback(note)
+        self._last_word[origin] = outcome
         return outcome
 
+    def insist(self, origin: Origin, file: ParsedFile) -> None:
+        """Register it, again after each failed commit, until that holds or the file has news."""
+
+        async def see_through(outcome: Future[Registered]) -> None:
+            pause = RETRY_SECONDS
+            while await _fails(outcome):
+                await asyncio.sleep(pause)
+                pause = min(2 * pause, _LONGEST_RETRY_SECONDS)
+                if self._last_word.get(origin) is not outcome:
+                    return
+                outcome = self.register(origin, file)
+            if self._last_word.get(origin) is outcome:
+                del self._last_word[origin]
+
+        self.start(see_through(self.register(origin, file)))
+
     def forget(self, origin: Origin) -> None:
-        self.register(origin, ParsedFile())
+        self.insist(origin, ParsedFile())
 
     def shown(self, path: Path) -> Path:
         return path.relative_to(self.root) if path.is_relative_to(self.root) else path
@@ -77,6 +97,12 @@ class Shared:
         self._one_ended.set()
         if not task.cancelled() and (error := task.exception()):
             log.error("Loading Dags failed: %s", error, exc_info=error)
+
+
+async def _fails(outcome: Future[Registered]) -> bool:
+    """The scheduler has logged why."""
+    (result,) = await asyncio.gather(asyncio.wrap_future(outcome), return_exceptions=True)
+    return isinstance(result, Exception)
 
 
 def is_pending(task: asyncio.Task[None] | None) -> bool:
