@@ -68,6 +68,7 @@ class Bench:
         self._scheduler = Scheduler(_store(), PrintedLogs(), settings)
         self._scheduler.observers.append(observer)
         self._ended: Future[Ending] = Future()
+        self._fault: BaseException | None = None
         self._started = threading.Event()
 
     def run(self, dag: Any, trigger: TriggerRun, shape: Callable[[DagSpec], DagSpec]) -> Ending:
@@ -105,6 +106,7 @@ class Bench:
 
     async def _conduct(self, spec: DagSpec, trigger: TriggerRun) -> None:
         self._loop, self._task = asyncio.get_running_loop(), asyncio.current_task()
+        self._loop.set_exception_handler(self._break_down)
         self._started.set()
         try:
             self._lend_secrets()
@@ -115,9 +117,15 @@ class Bench:
             self._take_back_variables()
             self._ended.set_result(ending_of(_store(), stored))
         except BaseException as error:
-            self._ended.set_exception(error)
+            self._ended.set_exception(self._fault or error)
         finally:
             self._turns.close()
+
+    def _break_down(self, _loop: object, context: dict[str, Any]) -> None:
+        """A message that was lost to a fault would leave the test waiting for ever."""
+        if not self._fault and (fault := context.get("exception")):
+            self._fault = fault
+            self._interrupt()
 
     def _interrupt(self) -> None:
         self._turns.close()

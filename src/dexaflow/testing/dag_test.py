@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -69,7 +69,7 @@ def trigger_of(
         triggered_by=TriggeredBy.TEST,
         user="dag_test",
         conf=conf or {},
-        logical_date=dags.moment(datetime.now(UTC) if logical_date is NOW else logical_date),
+        logical_date=dags.moment(dags.now() if logical_date is NOW else logical_date),
         run_after=dags.moment(run_after),
     )
 

@@ -11,9 +11,11 @@ from pathlib import Path
 
 from dexaflow.model.errors import UserError
 from dexaflow.runtime.inline import takeover
+from dexaflow.testing import frozen_time
 from dexaflow.testing.nearby import may_be_in_a_project
 
 SWITCH = "DEXAFLOW_TESTING"
+_DAG_TEST = "dexaflow.testing.dag_test"
 # Set for Airflow's servers, for the tasks of both systems, and for the programs that those start.
 _SUPERVISED = (
     "_AIRFLOW_PROCESS_CONTEXT",
@@ -31,10 +33,14 @@ def _install() -> None:
         os.environ[SWITCH] = "off"  # for the processes that it starts
         return
     takeover.leave_home_alone()
-    takeover.replace_dag_test("dexaflow.testing.dag_test")
+    takeover.replace_dag_test(_DAG_TEST)
     takeover.replace_dag_bag("dexaflow.testing.dag_bag")
     if is_pytest or not takeover.has_database():
         takeover.keep_secrets_in_memory()
+    if is_pytest:
+        frozen_time.exempt_our_modules()
+    else:
+        takeover.hurry_a_script(_DAG_TEST)
     script = Path(sys.argv[0] if sys.argv else "")
     path = script.absolute() if script.suffix == ".py" else Path.cwd()
     if not is_pytest and may_be_in_a_project(path):

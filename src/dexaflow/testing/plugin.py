@@ -30,6 +30,9 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     )
     path = Path(os.path.normpath(next(filter(os.path.exists, named), here)))
     if os.environ.get("DEXAFLOW_TESTING") != "off" and may_be_in_a_project(path):
+        from dexaflow.testing import frozen_time
+
+        frozen_time.exempt_our_modules()
         _settle_around(path)
         early_config.pluginmanager.register(_FollowTheTests())
 
@@ -37,6 +40,11 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     for level, meaning in _LEVELS.items():
         config.addinivalue_line("markers", f"{level}: {meaning} (dexaflow test --level)")
+
+
+def pytest_collection_finish() -> None:
+    if frozen_time := sys.modules.get("dexaflow.testing.frozen_time"):
+        frozen_time.import_ahead()
 
 
 def pytest_runtest_logfinish() -> None:

@@ -104,6 +104,30 @@ def test_tasks_run_on_the_calling_thread_where_mocks_and_tracers_are():
     assert "<lambda>" in traced
 
 
+def test_a_breakpoint_stops_in_the_task(monkeypatch):
+    stops = []
+    monkeypatch.setattr(sys, "breakpointhook", lambda: stops.append(sys._getframe(1).f_locals))
+
+    dag_of(lambda ds: breakpoint()).test(logical_date=DAY)
+
+    assert stops == [{"ds": "2025-03-09"}]
+
+
+def test_a_task_in_another_interpreter_reaches_the_runs_variables(airflow_variables):
+    airflow_variables["word"] = "far"
+    with DAG("external") as dag:
+
+        @task.external_python(python=sys.executable)
+        def work():
+            from airflow.sdk import Variable
+
+            return Variable.get("word")
+
+        work()
+
+    assert value(dag.test()) == "far"
+
+
 def test_the_dag_runs_as_the_test_has_changed_it():
     dag = dag_of(lambda: "first")
     assert value(dag.test()) == "first"

@@ -55,6 +55,11 @@ def check_conf(dag: Any, conf: dict[str, Any]) -> None:
     params.validate()
 
 
+def now() -> Any:
+    """By the tasks' clock, which a test may have set."""
+    return timezone.utcnow()
+
+
 def moment(value: Any) -> datetime | None:
     """A plain datetime. One with no zone is in Airflow's default zone."""
     if value is None:

@@ -1,13 +1,17 @@
 """Patches Airflow's modules as they are imported. It imports none of them for that."""
 
 import functools
+import gc
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+from dexaflow.runtime import sdk_patches
 
 _TASK_RUNNER = "airflow.sdk.execution_time.task_runner"
 # Each of these asks a task's supervisor if the task runner has one, and else the database.
@@ -31,7 +35,9 @@ def replace_dag_test(module_name: str) -> None:
 
         @functools.wraps(module.DAG.test)
         def test(dag: Any, *arguments: Any, **options: Any) -> Any:
-            return import_module(module_name).dag_test(dag, *arguments, **options)
+            with _collector_paused():
+                ours = import_module(module_name)
+            return ours.dag_test(dag, *arguments, **options)
 
         def finish_and_note(dag: Any) -> None:
             finish(dag)
@@ -39,7 +45,7 @@ def replace_dag_test(module_name: str) -> None:
 
         module.DAG.test, module.DAG.__attrs_post_init__ = test, finish_and_note
 
-    _once_imported("airflow.sdk.definitions.dag", patch)
+    once_imported("airflow.sdk.definitions.dag", patch)
 
 
 def replace_dag_bag(module_name: str) -> None:
@@ -51,8 +57,8 @@ def replace_dag_bag(module_name: str) -> None:
     def patch_home(module: ModuleType) -> None:
         vars(module)["DagBag"] = import_module(module_name).DagBag
 
-    _once_imported("airflow.models", patch_index)
-    _once_imported("airflow.dag_processing.dagbag", patch_home)
+    once_imported("airflow.models", patch_index)
+    once_imported("airflow.dag_processing.dagbag", patch_home)
 
 
 def leave_home_alone() -> None:
@@ -65,6 +71,13 @@ def leave_home_alone() -> None:
         logging.init_log_folder = make
 
     logging.init_log_folder = skip_once
+
+
+def hurry_a_script(module_name: str) -> None:
+    """Most of `python dag.py` is Airflow's import, and then the interpreter's exit."""
+    sdk_patches.postpone_libcst()
+    # Once this module is there, all that has been imported is spared every later collection.
+    once_imported(module_name, lambda _: gc.freeze())
 
 
 def has_database() -> bool:
@@ -83,9 +96,9 @@ def keep_secrets_in_memory() -> None:
 
         vars(module).setdefault("SUPERVISOR_COMMS", IdleComms())
 
-    _once_imported(_TASK_RUNNER, connect)
+    once_imported(_TASK_RUNNER, connect)
     for module_name, (class_name, names) in _SECRET_LOOKUPS.items():
-        _once_imported(module_name, functools.partial(_import_runner_first, class_name, names))
+        once_imported(module_name, functools.partial(_import_runner_first, class_name, names))
 
 
 def _import_runner_first(class_name: str | None, names: Sequence[str], module: ModuleType) -> None:
@@ -104,7 +117,19 @@ def _import_runner_first(class_name: str | None, names: Sequence[str], module: M
         setattr(owner, name, type(found)(wrapped(found.__func__)) if is_method else wrapped(found))
 
 
-def _once_imported(name: str, patch: _Patch) -> None:
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """An import makes many objects and no garbage, so looking for some only costs time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def once_imported(name: str, patch: _Patch) -> None:
     if module := sys.modules.get(name):
         patch(module)
         return
@@ -126,7 +151,8 @@ class _Finder:
             execute = spec.loader.exec_module
 
             def execute_and_patch(module: ModuleType) -> None:
-                execute(module)
+                with _collector_paused():
+                    execute(module)
                 patch(module)
 
             spec.loader.exec_module = execute_and_patch  # type: ignore[method-assign]

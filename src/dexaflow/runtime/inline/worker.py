@@ -153,6 +153,9 @@ class InlineWorker:
         thread.start()
 
     def _before_request(self, request: Any) -> None:
+        for name, value in vars(request).items():
+            if isinstance(value, datetime) and type(value) is not datetime:
+                setattr(request, name, datetime.fromisoformat(value.isoformat()))  # freezegun's
         if isinstance(request, comms.RetryTask):
             request.retry_delay_seconds = 0
         elif isinstance(request, _NEEDS_A_DAG):

@@ -16,7 +16,12 @@ from dexaflow.runtime.sdk_patches.hooks import (
     watching_parsing_context,
     without_extensions,
 )
-from dexaflow.runtime.sdk_patches.importing import NO_DATABASE, block_database, import_airflow
+from dexaflow.runtime.sdk_patches.importing import (
+    NO_DATABASE,
+    block_database,
+    import_airflow,
+    postpone_libcst,
+)
 from dexaflow.runtime.sdk_patches.shortcuts import work_ahead
 
 __all__ = [
@@ -29,6 +34,7 @@ __all__ = [
     "noting_lookups",
     "plugins",
     "point_at",
+    "postpone_libcst",
     "replaced",
     "set_parsing_context",
     "talking_to",
@@ -41,7 +47,7 @@ RELIED_ON = {
     "airflow.configuration": ("initialize_secrets_backends",),
     "airflow.dag_processing.dagbag": ("DagBag.bag_dag", "DagBag._import_sdk_definition"),
     "airflow.logging_config": ("configure_logging",),
-    "airflow.models": ("__getattr__",),
+    "airflow.models.__init__": ("__getattr__",),
     "airflow.settings": ("initialize", "get_policy_plugin_manager", "get_airflow_context_vars"),
     "airflow.sdk._shared.secrets_masker.secrets_masker": (
         "SecretsMasker.add_mask",

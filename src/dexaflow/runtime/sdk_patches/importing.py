@@ -50,7 +50,7 @@ def import_airflow() -> None:
         import airflow  # noqa: F401
 
         del os.environ[_NO_ORM]
-        _postpone_libcst()
+        postpone_libcst()
         _drop_detail_spans()
         from airflow.sdk.execution_time import supervisor, task_runner  # noqa: F401
     block_database()
@@ -69,7 +69,7 @@ def _import_unless_only_listed(
     return _import(name, package)
 
 
-def _postpone_libcst() -> None:
+def postpone_libcst() -> None:
     """It serves only to write out a virtualenv task's source, but one class derives from it."""
     base = SimpleNamespace(CSTTransformer=object)
     previous = sys.modules.setdefault("libcst", base)  # type: ignore[arg-type]
