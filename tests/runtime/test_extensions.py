@@ -105,6 +105,8 @@ PLUGIN = """
     from airflow.sdk.plugins_manager import AirflowPlugin
     from airflow.listeners import hookimpl
 
+    BULK = b"x" * 8_000_000  # Enough for the plugins to get a template of their own.
+
     def shout(text): return text.upper() + "{mark}"
 
     class Listener:

@@ -103,7 +103,7 @@ class Enter(_Message, frozen=True):
 
 
 class ImportLibraries(_Message, frozen=True):
-    """It is answered by `Imported`. If one fails, the worker exits."""
+    """After the project's plugins. It is answered by `Imported`, or by the worker's exit."""
 
     names: tuple[str, ...]
     """Each is a module, or `module:name`."""

@@ -1,6 +1,6 @@
-"""Templates that have imported the libraries with which a Dag file begins.
+"""Templates that have loaded a project's plugins, and the libraries that a Dag file begins with.
 
-pandas or a provider takes far longer to import than the file's own code. No code of the project's
+pandas or a provider takes far longer to import than the file's own code. Nothing of the file's
 runs before those first lines, so doing them once, for all that begin alike, changes nothing.
 """
 
@@ -9,7 +9,7 @@ import asyncio
 import signal
 import sys
 from collections.abc import Awaitable, Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from dexaflow.model.codebase import Codebase
@@ -28,7 +28,7 @@ from dexaflow.runtime.orders import (
     unchanged,
 )
 
-_MOST_TEMPLATES = 3
+_MOST_TEMPLATES = 4
 _IDLE_SECONDS = 60.0
 _WORTH_A_TEMPLATE = 4 * 1024 * 1024
 """An import that adds less memory than this is also quick."""
@@ -87,9 +87,12 @@ class Libraries:
     async def worker_for(
         self, codebase: Codebase, file: str, fresh: Callable[[], Awaitable[Worker]]
     ) -> Worker:
-        key = codebase.key, _leading_libraries(codebase, Path(codebase.dags_folder, file))
-        if not key[1]:
-            return await fresh()
+        if codebase.plugins_folder:
+            fresh = partial(self._take, (codebase.key, ()), fresh)
+        names = _leading_libraries(codebase, Path(codebase.dags_folder, file))
+        return await (self._take((codebase.key, names), fresh) if names else fresh())
+
+    async def _take(self, key: _Key, fresh: Callable[[], Awaitable[Worker]]) -> Worker:
         while preload := self._preloads.get(key):
             await preload.done.wait()
             if not preload.template:

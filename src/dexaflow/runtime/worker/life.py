@@ -162,9 +162,12 @@ class _Life:
         wire.tell(Idle())
 
     def _import_libraries(self, names: tuple[str, ...]) -> Imported:
-        watch = self._watch = ImportWatch(self._codebase.dags_folder)
+        watch = self._watch = ImportWatch(self._codebase.dags_folder, after=self._watch)
         peak = _peak_memory()
         with watch.judging(trusts_drivers=True):
+            sdk_patches.load_plugins()
+            # On Airflow, too, a plugin may have been loaded long before the task that uses it.
+            watch.may_read_clock = False
             for module, _, name in (each.partition(":") for each in names):
                 __import__(module, fromlist=[name] if name else [])
         logs.flush()

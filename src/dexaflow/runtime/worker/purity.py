@@ -66,14 +66,14 @@ class ImportWatch:
         """What the import did that a task could tell from not having done it."""
         self.entropy: Entropy = Entropy(self._drew, after.entropy if after else None)
         self._dags_folder = dags_folder
-        self._may_read_clock: bool = bool(after and after._may_read_clock)
+        self.may_read_clock: bool = bool(after and after.may_read_clock)
         self._excused_waits = 0
 
     @property
     def sharing(self) -> Sharing:
         if self.objection:
             return Sharing.NONE
-        return Sharing.RUN if self._may_read_clock else Sharing.ALL
+        return Sharing.RUN if self.may_read_clock else Sharing.ALL
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -129,7 +129,7 @@ class ImportWatch:
         elif event == "exec":
             code = arguments[0]
             if isinstance(code, CodeType) and is_users(code.co_filename, self._dags_folder):
-                self._may_read_clock |= _mentions_clock(code)
+                self.may_read_clock |= _mentions_clock(code)
         elif event in _TALK:
             self._object("used the network")
         elif event in _EFFECTS and not _is_import_system(sys._getframe(2)):
