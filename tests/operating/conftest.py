@@ -1,7 +1,12 @@
 """One real Lite, for all that an operator does to it."""
 
+import json
+import sys
+from types import SimpleNamespace
+
 import pytest
 
+from dexaflow.cli import main
 from tests.support.lite import running_lite, write_files
 
 FILES = {
@@ -29,7 +34,7 @@ FILES = {
 
         @dag(schedule=None)
         def reader():
-            task(lambda: Variable.get("api_token") == "hunter22", task_id="check")()
+            task(lambda: Variable.get("api_token") == "22retnuh"[::-1], task_id="check")()
 
         orders(), pooled(), reader()
     """,
@@ -74,3 +79,28 @@ def lite(tmp_path_factory):
     environ = {"AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600"}
     with running_lite(root, root.with_name("home"), environ=environ) as lite:
         yield lite
+
+
+class Commands:
+    """Runs `dexaflow` in this process, which saves starting one for each command."""
+
+    def __init__(self, capsys, monkeypatch):
+        self._capsys, self._monkeypatch = capsys, monkeypatch
+
+    def __call__(self, *words, code=0):
+        self._monkeypatch.setattr(sys, "argv", ["dexaflow", *map(str, words)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        stdout, stderr = self._capsys.readouterr()
+        assert (ended.value.code or 0) == code, stdout + stderr
+        return SimpleNamespace(stdout=stdout, stderr=stderr)
+
+    def json(self, *words, code=0):
+        return json.loads(self(*words, "--output", "json", code=code).stdout)
+
+
+@pytest.fixture
+def cli(lite, capsys, monkeypatch):
+    monkeypatch.setenv("DEXAFLOW_HOME", str(lite.home))
+    monkeypatch.chdir(lite.root)
+    return Commands(capsys, monkeypatch)

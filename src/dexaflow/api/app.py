@@ -10,6 +10,7 @@ from dexaflow.api.services import Services
 
 
 def create_app(services: Services) -> FastAPI:
+    services.scheduler.observers.append(services.activity)
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     # The UI goes last, since it takes every path that is left.
     for routes in (*ROUTES, *services.routes, pages.routes):

@@ -77,6 +77,10 @@ class Call:
         """A command that changes nothing, such as a dry run."""
         return self._outcome(self.services.scheduler.submit(command).result)
 
+    def unaudited(self, change: Callable[[Batch], T]) -> T:
+        """One of many steps, of which only the last goes through `edit`."""
+        return self._outcome(self.services.scheduler.edit(change).result)
+
     def submit(self, command: Event[T]) -> T:
         return self.edit(lambda batch: batch.command(command))
 

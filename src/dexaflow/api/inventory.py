@@ -102,7 +102,7 @@ class Inventory:
         with self._lock:
             for codebase in served.values():
                 folder = folder_of(codebase)
-                key = (returns, codebase.python, folder)
+                key = (inquiry, codebase.python, folder)
                 asked = self._asked.get(key)
                 if not asked or asked.is_stale(_FRESH_SECONDS if folder else inf, served):
                     returned = scheduler.ask(codebase.key, inquiry)

@@ -37,8 +37,21 @@ def masked_connection(
     return structs.replace(connection, password=password, extra=shown)
 
 
-def unmasked(given: str | None, stored: str | None) -> str | None:
-    """The text that was given, with what is stored in the place of each mask."""
+def variable_keeping_secrets(new: Variable, old: Variable | None, settings: Settings) -> Variable:
+    """What was shown as a mask, and has come back as one, keeps its stored value."""
+    if old and MASK in (masked_variable(old, settings).value or ""):
+        return structs.replace(new, value=_unmasked(new.value, old.value))
+    return new
+
+
+def connection_keeping_secrets(new: Connection, old: Connection | None) -> Connection:
+    if old is None:
+        return new
+    password, extra = _unmasked(new.password, old.password), _unmasked(new.extra, old.extra)
+    return structs.replace(new, password=password, extra=extra)
+
+
+def _unmasked(given: str | None, stored: str | None) -> str | None:
     if given == MASK and stored is not None:
         return stored
     new, old = _structure(given), _structure(stored)

@@ -10,6 +10,7 @@ from dexaflow.api.versions import Versions
 from dexaflow.model.ids import Ids
 from dexaflow.model.settings import Settings
 from dexaflow.scheduler import Scheduler
+from dexaflow.scheduler.activity import Activity
 from dexaflow.store import Logs, Store
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ class Services:
     """Acts as an admin while this process lives, so that its owner's commands need no login."""
 
     versions: Versions = field(default_factory=Versions, init=False)
+    activity: Activity = field(default_factory=Activity, init=False)
     inventory: Inventory = field(default_factory=Inventory, init=False)
     throttle: Throttle = field(default_factory=Throttle, init=False)
     ids: Ids = field(default_factory=Ids, init=False)

@@ -3,6 +3,7 @@
 import os
 import sys
 from importlib import import_module
+from keyword import iskeyword
 from typing import Annotated
 
 import typer
@@ -22,8 +23,13 @@ COMMANDS = {
     "compile": "Pack a project into a reproducible bundle.",
     "dags": "Look at the Dags of a running Dexaflow.",
     "tasks": "Work with single tasks.",
+    "runs": "Start runs, watch them, and mend them.",
     "backfill": "Run a Dag for past dates.",
     "pools": "Limit how many tasks use something at once.",
+    "variables": "Keep values that Dags read.",
+    "connections": "Keep the addresses and logins that Dags use.",
+    "import": "Move in from Airflow.",
+    "doctor": "Check the installation, the workspace and the server.",
     "target": "Name the servers that you deploy to.",
     "auth": "Log in to a server, and manage users and tokens.",
     "deploy": "Put projects on a server.",
@@ -59,7 +65,8 @@ def _build(wanted: str | None) -> typer.Typer:
     app.callback()(_root)
     for name, summary in COMMANDS.items():
         if name == wanted:
-            app.add_typer(import_module(f"dexaflow.cli.{name}").app)
+            module = f"{name}_" if iskeyword(name) else name
+            app.add_typer(import_module(f"dexaflow.cli.{module}").app)
         else:
             app.add_typer(typer.Typer(), name=name, help=summary)
     return app

@@ -1,15 +1,36 @@
 """`dexaflow db`."""
 
-from contextlib import closing
+import os
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from datetime import datetime
+from pathlib import Path
 from typing import Annotated
 
+import msgspec
 import typer
 
-from dexaflow.cli.terminal import printable
+from dexaflow.cli.arguments import parse_moment
+from dexaflow.cli.target import TargetOption
+from dexaflow.cli.terminal import (
+    Output,
+    OutputOption,
+    YesOption,
+    confirm,
+    notify,
+    print_result,
+    printable,
+)
+from dexaflow.client import connect_if_running
+from dexaflow.model.errors import UserError
+from dexaflow.model.retention import Cleaned
+from dexaflow.workspace.layout import workspace_root
 
 app = typer.Typer()
-_group = typer.Typer(no_args_is_help=True, help="Look after a server's database.")
+_group = typer.Typer(no_args_is_help=True, help="Look after the database.")
 app.add_typer(_group, name="db")
+
+_RUNS_TO_A_LINE = 1000
 
 
 @_group.command()
@@ -36,3 +57,68 @@ def reset_password(
         store.check_schema()
         password = accounts.reset_password(store, username)
     print(printable(f"✓ Every login has ended\n    login:    {username}\n    password: {password}"))
+
+
+@_group.command(epilog="Example: dexaflow db clean --before 2026-01-01 --dry-run")
+def clean(
+    before: Annotated[str, typer.Option(metavar="DATE", help="UTC by default.")],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
+    yes: YesOption = False,
+    target: TargetOption = None,
+    output: OutputOption = Output.TEXT,
+) -> None:
+    """Remove the runs that ended before a date, with their logs and XComs, while work goes on."""
+    moment = parse_moment("--before", before, "UTC")
+    with _cleaner(target) as clean_some:
+        expected = clean_some(moment, True)
+        if dry_run:
+            print_result(output, expected, f"Would remove {expected}")
+            return
+        if expected:
+            confirm(f"Remove {expected}?", yes)
+        total = Cleaned()
+        while portion := clean_some(moment, False):
+            total += portion
+            if total.runs % _RUNS_TO_A_LINE < portion.runs < total.runs:
+                notify(f"{total.runs:,} of {expected.runs:,} runs")
+    print_result(output, total, f"✓ Removed {total}")
+
+
+@_group.command(epilog="Example: DEXAFLOW_OLD_SECRET_KEY=... dexaflow db rotate-key")
+def rotate_key(target: TargetOption = None, output: OutputOption = Output.TEXT) -> None:
+    """Encrypt every secret anew with DEXAFLOW_SECRET_KEY, so that the old key can go."""
+    if client := connect_if_running(target):
+        count = client.post("/api/v2/admin/rotate-key")["secrets"]
+    else:
+        from dexaflow.scheduler.local_state import WorkspaceState
+        from dexaflow.store.rotation import reseal
+
+        state = WorkspaceState(_stopped_workspace())
+        with closing(state.open_store()) as store, store.transaction() as tx:
+            count = reseal(tx)
+    print_result(output, {"secrets": count}, f"✓ Encrypted anew: {count}")
+
+
+@contextmanager
+def _cleaner(target: str | None) -> Iterator[Callable[[datetime, bool], Cleaned]]:
+    if client := connect_if_running(target):
+
+        def clean_some(before: datetime, dry_run: bool) -> Cleaned:
+            body = {"before": before, "dry_run": dry_run}
+            return msgspec.convert(client.post("/api/v2/admin/clean", body=body), Cleaned)
+
+        yield clean_some
+    else:
+        from dexaflow.scheduler.retention import stopped_lite
+
+        with stopped_lite(_stopped_workspace()) as lite:
+            yield lite.clean
+
+
+def _stopped_workspace() -> Path:
+    if os.environ.get("DEXAFLOW_DATABASE_URL"):
+        raise UserError(
+            "A server does this itself, while it runs. Name it with --target, "
+            "or unset DEXAFLOW_DATABASE_URL if you mean this workspace."
+        )
+    return workspace_root(Path.cwd())

@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from dexaflow.cli.rollouts import PlanOption, YesOption, carry_out
+from dexaflow.cli.rollouts import PlanOption, carry_out
 from dexaflow.cli.target import TargetOption
-from dexaflow.cli.terminal import Output, OutputOption, notify
+from dexaflow.cli.terminal import Output, OutputOption, YesOption, notify
 from dexaflow.client import Client, connect_to_server, deploying
 from dexaflow.deploy.contents import BUNDLE_SUFFIX
 from dexaflow.deploy.selection import Candidate, Selection

@@ -13,7 +13,7 @@ from rich.text import Text
 
 from dexaflow.cli.terminal import STATE_STYLES, printable
 from dexaflow.model.changes import Changes
-from dexaflow.model.logs import LogLine, decode_lines
+from dexaflow.model.logs import decode_lines, describe
 from dexaflow.model.protocol import LogChunk
 from dexaflow.model.run import Callback, TaskInstance
 from dexaflow.model.states import TaskState
@@ -81,19 +81,6 @@ class Progress(Observer):
         # Segments skip Rich's layout, which would wrap long lines and cost more than the task.
         if ready := list(segments):
             self._console.print(Segments(ready), crop=False)
-
-
-def describe(line: LogLine) -> str:
-    """Its text, and the traceback that it carries."""
-    parts = [line.event]
-    for error in reversed(line.error_detail):
-        frames = [frame for frame in error.frames if "/airflow/sdk/" not in frame.filename]
-        for frame in frames:
-            parts.append(f'  File "{frame.filename}", line {frame.lineno}, in {frame.name}')
-            if frame.line:
-                parts.append(f"    {frame.line}")
-        parts.append(f"{error.exc_type}: {error.exc_value}")
-    return "\n".join(parts)
 
 
 def instance_name(instance: TaskInstance) -> str:

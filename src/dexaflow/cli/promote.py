@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from dexaflow.cli.rollouts import PlanOption, YesOption, carry_out
-from dexaflow.cli.terminal import Output, OutputOption
+from dexaflow.cli.rollouts import PlanOption, carry_out
+from dexaflow.cli.terminal import Output, OutputOption, YesOption
 from dexaflow.client import connect_to_server, deploying
 from dexaflow.model.deployment import Action, Release, Rollout
 from dexaflow.model.errors import NotFoundError

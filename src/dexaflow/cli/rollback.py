@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from dexaflow.cli.rollouts import PlanOption, YesOption, carry_out
+from dexaflow.cli.rollouts import PlanOption, carry_out
 from dexaflow.cli.target import TargetOption
-from dexaflow.cli.terminal import Output, OutputOption
+from dexaflow.cli.terminal import Output, OutputOption, YesOption
 from dexaflow.client import Client, connect_to_server, deploying
 from dexaflow.model.deployment import Action, Deployment, Release, Rollout
 from dexaflow.model.errors import NotFoundError

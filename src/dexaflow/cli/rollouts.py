@@ -7,14 +7,13 @@ from typing import Annotated
 import typer
 from msgspec import structs
 
-from dexaflow.cli.terminal import Output, notify, print_json, printable
+from dexaflow.cli.terminal import Output, confirm, notify, print_json, printable
 from dexaflow.client import Client, deploying
 from dexaflow.deploy.bundle import SHORT
 from dexaflow.model.deployment import Action, DagChange, Difference, Outcome, ProjectPlan, Rollout
 from dexaflow.model.errors import UserError
 
 PlanOption = Annotated[bool, typer.Option("--plan", help="Only show what would change.")]
-YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before going ahead.")]
 
 _MOST_LISTED = 20
 
@@ -61,8 +60,7 @@ def carry_out(
 def _confirm(rollout: Rollout, plans: tuple[ProjectPlan, ...], target: str) -> None:
     """A script cannot be asked, and needs --yes for whatever takes something away."""
     if sys.stdin.isatty():
-        if not typer.confirm(f"Go ahead on {printable(target)}?", err=True):
-            raise UserError("Nothing has changed.")
+        confirm(f"Go ahead on {target}?")
     elif rollout.action is Action.ROLLBACK:
         raise UserError("There is no terminal to ask on. Add --yes to go ahead.")
     elif gone := [dag.dag_id for plan in plans for dag in plan.dags if dag.is_removed]:

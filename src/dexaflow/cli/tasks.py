@@ -2,6 +2,7 @@
 
 import typer
 
+from dexaflow.cli import task_changes
 from dexaflow.cli.rehearse import render, test
 
 app = typer.Typer()
@@ -10,3 +11,6 @@ app.add_typer(_group, name="tasks")
 
 _group.command(epilog="Example: dexaflow tasks test orders publish --run RUN_ID --pdb")(test)
 _group.command(epilog="Example: dexaflow tasks render orders publish --run RUN_ID")(render)
+
+
+task_changes.add_to(_group)

@@ -9,6 +9,8 @@ from typing import Annotated
 import typer
 from msgspec import json
 
+from dexaflow.model.errors import UserError
+
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -31,6 +33,7 @@ class Output(StrEnum):
 OutputOption = Annotated[
     Output, typer.Option("--output", "-o", help="With json, standard output holds nothing else.")
 ]
+YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before going ahead.")]
 
 
 def printable(text: str) -> str:
@@ -45,6 +48,19 @@ def notify(message: str) -> None:
 
 def print_json(value: object) -> None:
     print(json.encode(value).decode())
+
+
+def print_result(output: Output, value: object, text: str) -> None:
+    if output is Output.JSON:
+        print_json(value)
+    else:
+        print(printable(text))
+
+
+def confirm(question: str, yes: bool = False) -> None:
+    """Only a person is asked. A script has said what it wants."""
+    if not yes and sys.stdin.isatty() and not typer.confirm(printable(question), err=True):
+        raise UserError("Nothing has changed.")
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -7,7 +7,14 @@
 Commands start on this, so it imports nothing that is slow.
 """
 
-from dexaflow.client.connecting import connect, connect_to_server
+from dexaflow.client.connecting import connect, connect_if_running, connect_to_server
 from dexaflow.client.rest import Client, LoginError, UnavailableError
 
-__all__ = ["Client", "LoginError", "UnavailableError", "connect", "connect_to_server"]
+__all__ = [
+    "Client",
+    "LoginError",
+    "UnavailableError",
+    "connect",
+    "connect_if_running",
+    "connect_to_server",
+]

@@ -12,17 +12,22 @@ from dexaflow.workspace import layout
 
 def connect(target: str | None) -> Client:
     """To the target with this name or URL. With none, to the workspace's Lite, as its admin."""
+    if client := connect_if_running(target):
+        return client
+    raise UnavailableError(
+        f"Lite is not running on {layout.workspace_root(Path.cwd())}. "
+        "Start it with `dexaflow lite`, or name a server with --target."
+    )
+
+
+def connect_if_running(target: str | None) -> Client | None:
+    """None if there is no target and no Lite, for commands that can do without."""
     if target:
         return connect_to_server(target)
     from dexaflow.workspace.running import running_lite
 
-    root = layout.workspace_root(Path.cwd())
-    if not (lite := running_lite(root)):
-        raise UnavailableError(
-            f"Lite is not running on {root}. Start it with `dexaflow lite`, "
-            "or name a server with --target."
-        )
-    return Client(lite.url, lite.token, "Lite")
+    lite = running_lite(layout.workspace_root(Path.cwd()))
+    return Client(lite.url, lite.token, "Lite") if lite else None
 
 
 def connect_to_server(target: str | None, *, is_one_of_two: bool = False) -> Client:

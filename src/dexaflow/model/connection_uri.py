@@ -1,7 +1,7 @@
 """Airflow's URI form of a Connection: `type://login:password@host:port/schema?extra=value`."""
 
 import json
-from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
+from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlencode, urlsplit
 
 from dexaflow.model.data import Connection
 from dexaflow.model.errors import UserError
@@ -43,4 +43,22 @@ def _invalid(conn_id: str) -> UserError:
     return UserError(
         f"The URI of the Connection {conn_id!r} is not of the form "
         "type://login:password@host:port/schema. Percent-encode any of : / @ ? # in its parts."
+    )
+
+
+def connection_to_uri(connection: Connection) -> str:
+    """It has no place for the description."""
+    protocol, separator, host = (connection.host or "").rpartition("://")
+    user = quote(connection.login or "", safe="")
+    if connection.password is not None:
+        user += ":" + quote(connection.password, safe="")
+    return "".join(
+        (
+            f"{connection.conn_type.replace('_', '-')}://{protocol}{separator}",
+            f"{user}@" if user else "",
+            quote(host, safe=""),
+            "" if connection.port is None else f":{connection.port}",
+            f"/{quote(connection.schema, safe='')}" if connection.schema else "",
+            f"?{urlencode({'__extra__': connection.extra})}" if connection.extra else "",
+        )
     )

@@ -60,3 +60,16 @@ _decoder = json.Decoder(LogLine)
 
 def decode_lines(data: bytes) -> list[LogLine]:
     return _decoder.decode_lines(data)
+
+
+def describe(line: LogLine) -> str:
+    """Its text, and the traceback that it carries."""
+    parts = [line.event]
+    for error in reversed(line.error_detail):
+        frames = [frame for frame in error.frames if "/airflow/sdk/" not in frame.filename]
+        for frame in frames:
+            parts.append(f'  File "{frame.filename}", line {frame.lineno}, in {frame.name}')
+            if frame.line:
+                parts.append(f"    {frame.line}")
+        parts.append(f"{error.exc_type}: {error.exc_value}")
+    return "\n".join(parts)

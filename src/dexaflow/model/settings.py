@@ -51,5 +51,6 @@ class Settings(Struct, frozen=True, kw_only=True):
     maximum_page_limit: Positive = 100
     fallback_page_limit: Positive = 50
 
-    # Ours alone: DEXAFLOW_MAX_XCOM_BYTES
+    # Ours alone, each set as DEXAFLOW_ and its name
     max_xcom_bytes: Positive = 64 * 1024 * 1024
+    retention_days: Annotated[int, Meta(ge=0, le=36_500)] = 0  # 0 keeps all history

@@ -29,8 +29,8 @@ class WorkspaceState:
     @cached_property
     def secret_keys(self) -> list[str]:
         """The key in use comes first. The workspace's own still opens what it once sealed."""
-        given = given_secret_key()
-        return [given, self._own_key()] if given else [self._own_key()]
+        keys = (given_secret_key(), self._own_key(), old_secret_key())
+        return [key for key in keys if key]
 
     def open_store(self) -> Store:
         return Store.at(self.folder / STORE_FILE, self.secret_keys)
@@ -56,6 +56,11 @@ def given_secret_key() -> str | None:
             "`openssl rand -base64 32` makes a good one."
         )
     return key or None
+
+
+def old_secret_key() -> str | None:
+    """It only opens what it once sealed, until `dexaflow db rotate-key` has run."""
+    return os.environ.get("DEXAFLOW_OLD_SECRET_KEY") or None
 
 
 @contextmanager

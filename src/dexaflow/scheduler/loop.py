@@ -105,13 +105,21 @@ class Scheduler:
         with self._store.transaction() as transaction:
             self._load(transaction)
         self._alarm.start()
+        cleaning = asyncio.create_task(self._retain())
         try:
             await executor.start(self)
             yield
         finally:
+            cleaning.cancel()
             await executor.stop()
             self._alarm.stop()
             self.step()
+
+    async def _retain(self) -> None:
+        if days := self._settings.retention_days:
+            from dexaflow.scheduler.retention import retain
+
+            await retain(days, partial(self._enqueue, is_own=True), self._logs)
 
     # Commands
 
@@ -318,8 +326,8 @@ class Scheduler:
         self._inbox.append(_Input(apply, must_repeat=must_repeat))
         self._alarm.ring_soon()
 
-    def _enqueue(self, apply: Callable[[Batch], T]) -> Future[T]:
-        if self.refusal:
+    def _enqueue(self, apply: Callable[[Batch], T], *, is_own: bool = False) -> Future[T]:
+        if self.refusal and not is_own:
             raise self.refusal()
         future: Future[T] = Future()
         # A command that has been handed over cannot be taken back.

@@ -27,5 +27,6 @@ class Cipher:
         except InvalidToken:
             raise UserError(
                 "A stored secret was encrypted with another key. "
-                "Set DEXAFLOW_SECRET_KEY to the key that this store was written with."
+                "Set DEXAFLOW_SECRET_KEY to the key that this store was written with, "
+                "or give that one as DEXAFLOW_OLD_SECRET_KEY."
             ) from None

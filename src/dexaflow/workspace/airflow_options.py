@@ -43,11 +43,13 @@ _FIELDS_OUTSIDE_CORE = {
 }
 _SECTION_OF = {key: section for section, keys in _FIELDS_OUTSIDE_CORE.items() for key in keys}
 
+OUR_VARIABLES = {name: f"DEXAFLOW_{name.upper()}" for name in ("max_xcom_bytes", "retention_days")}
+
 # The options that are fields of `Settings`.
 CONTROL_PLANE_OPTIONS = frozenset(
     Option(_SECTION_OF.get(field, "core"), field)
     for field in Settings.__struct_fields__
-    if field != "max_xcom_bytes"
+    if field not in OUR_VARIABLES
 )
 
 # Sections about the parts of Airflow that we replace, with the keys that the SDK still reads.

@@ -12,6 +12,7 @@ import msgspec
 from dexaflow.model.settings import Settings
 from dexaflow.workspace.airflow_options import (
     CONTROL_PLANE_OPTIONS,
+    OUR_VARIABLES,
     Option,
     has_effect,
     is_as_generated,
@@ -21,7 +22,6 @@ from dexaflow.workspace.problems import InvalidFilesError, Problem, quoted, read
 # Airflow writes some three hundred options into a fresh file. People write a handful.
 _OPTIONS_OF_A_GENERATED_FILE = 100
 _BOOLEANS = {"t": True, "true": True, "1": True, "f": False, "false": False, "0": False}
-_XCOM_LIMIT = "DEXAFLOW_MAX_XCOM_BYTES"
 
 
 class LoadedSettings(msgspec.Struct, frozen=True):
@@ -55,8 +55,9 @@ def load_settings(folders: Sequence[Path], environ: Mapping[str, str]) -> Loaded
         else _Given(option.key, options[option], str(option), file)
         for option in sorted(CONTROL_PLANE_OPTIONS & options.keys())
     ]
-    if _XCOM_LIMIT in environ:
-        given.append(_Given("max_xcom_bytes", environ[_XCOM_LIMIT], _XCOM_LIMIT))
+    for field, variable in OUR_VARIABLES.items():
+        if variable in environ:
+            given.append(_Given(field, environ[variable], variable))
 
     replaced = {"AIRFLOW_CONFIG", *(option.variable for option in from_environ)}
     return LoadedSettings(

@@ -18,6 +18,7 @@ from dexaflow.api.operations import (
     instances,
     login,
     logs,
+    metrics,
     partitions,
     plugins,
     pools,
@@ -27,6 +28,7 @@ from dexaflow.api.operations import (
     server,
     statistics,
     task_state,
+    upkeep,
     users,
     variables,
     versions,
@@ -63,6 +65,8 @@ ROUTES = (
     providers.routes,  # before the paths of one Connection
     connections.routes,
     config.routes,
+    metrics.routes,
+    upkeep.routes,
     login.routes,
     users.routes,
 )

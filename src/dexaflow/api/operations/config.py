@@ -53,8 +53,9 @@ def get_jobs(call: Call) -> Json:
 
 def _sections(call: Call) -> Sections:
     sections: Sections = {}
-    for section, key in sorted(CONTROL_PLANE_OPTIONS):
-        sections.setdefault(section, {})[key] = str(getattr(call.settings, key))
+    for option in sorted(CONTROL_PLANE_OPTIONS):
+        value = getattr(call.settings, option.key)
+        sections.setdefault(option.section, {})[option.key] = str(value)
     return sections
 
 

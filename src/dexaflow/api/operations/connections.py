@@ -12,7 +12,7 @@ from dexaflow.api.call import Call
 from dexaflow.api.inputs import Int, UpdateMask
 from dexaflow.api.resources import Resource, Teamless
 from dexaflow.api.routing import Routes
-from dexaflow.api.secrets import masked_connection, unmasked
+from dexaflow.api.secrets import connection_keeping_secrets, masked_connection
 from dexaflow.api.views import Json, collection
 from dexaflow.model.access import Role
 from dexaflow.model.data import Connection
@@ -48,10 +48,7 @@ class ConnectionBody(ConnectionFields):
 
 def _build(conn_id: str, fields: Json, old: Connection | None) -> Connection:
     new = structs.replace(old or Connection(conn_id=conn_id, conn_type=""), **fields)
-    if old:
-        new.password = unmasked(new.password, old.password)
-        new.extra = unmasked(new.extra, old.extra)
-    return new
+    return connection_keeping_secrets(new, old)
 
 
 STORED = Resource(Connection, "connection_id", _build)

@@ -18,9 +18,10 @@ from dexaflow.api.views import Json, cursor_collection
 from dexaflow.api.views.runs import light_run_view, run_view, run_views
 from dexaflow.engine.timetables.ticks import time_zone
 from dexaflow.model.access import Role
+from dexaflow.model.commands import ExplainRun
 from dexaflow.model.data import RETURN_KEY
 from dexaflow.model.errors import ConflictError, NotFoundError, UserError
-from dexaflow.model.run import Run
+from dexaflow.model.run import Run, RunKey, TaskSelector
 from dexaflow.model.timetable import Timetable, time_part
 from dexaflow.store.browse.instances import results
 from dexaflow.store.browse.runs import RUNS, latest
@@ -52,6 +53,26 @@ def get_list_dag_runs_batch(call: Call, dag_id: Literal["~"], body: dict[str, An
 @routes.get(RUN, Role.VIEWER)
 def get_dag_run(call: Call, dag_id: str, dag_run_id: str) -> Json:
     return run_view(call, find_run(call, dag_id, dag_run_id))
+
+
+@routes.get(RUN + "/waits", Role.VIEWER)
+async def get_waits(call: Call, dag_id: str, dag_run_id: str, task_id: str | None = None) -> Json:
+    """Our own: what each unfinished task instance waits for."""
+    question = ExplainRun(RunKey(dag_id, dag_run_id), TaskSelector(task_id) if task_id else None)
+    waits = await in_thread(call, lambda: call.ask(question), waits=True)
+    return {
+        "waits": [
+            {
+                "task_id": task.task_id,
+                "map_index": task.map_index,
+                "loop_iteration": {"iteration": task.iteration} if task.iteration else None,
+                "state": state.public,
+                "name": cause,
+                "reason": reason,
+            }
+            for task, state, cause, reason in map(msgspec.structs.astuple, waits)
+        ]
+    }
 
 
 @routes.get(RUN + "/wait", Role.VIEWER)

@@ -11,11 +11,10 @@ from dexaflow.api.call import Call
 from dexaflow.api.inputs import UpdateMask
 from dexaflow.api.resources import Resource, Teamless
 from dexaflow.api.routing import Routes
-from dexaflow.api.secrets import masked_variable, unmasked
+from dexaflow.api.secrets import masked_variable, variable_keeping_secrets
 from dexaflow.api.views import Json, collection
 from dexaflow.model.access import Role
 from dexaflow.model.data import Variable
-from dexaflow.model.masking import MASK
 from dexaflow.model.settings import Settings
 from dexaflow.store.browse.resources import VARIABLES
 
@@ -35,9 +34,7 @@ class VariableBody(Teamless):
 def _variables(settings: Settings) -> Resource[Variable]:
     def build(key: str, fields: Json, old: Variable | None) -> Variable:
         new = structs.replace(old or Variable(key=key, value=None), **fields)
-        if old and MASK in (masked_variable(old, settings).value or ""):
-            new.value = unmasked(new.value, old.value)
-        return new
+        return variable_keeping_secrets(new, old, settings)
 
     return Resource(Variable, "key", build)
 

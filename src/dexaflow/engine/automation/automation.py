@@ -21,14 +21,16 @@ from dexaflow.engine.memory.live_dag import LiveDag
 from dexaflow.engine.memory.live_run import LiveRun
 from dexaflow.engine.memory.timers import AT_ONCE
 from dexaflow.engine.memory.world import World
+from dexaflow.engine.runs.adoption import adopt_run
 from dexaflow.model.backfill import CancelBackfill, CreateBackfill, PauseBackfill, PreviewBackfill
 from dexaflow.model.changes import Snapshot
 from dexaflow.model.errors import NotFoundError
 from dexaflow.model.events import AgentLost, AgentServes, Answered, Event, Reported
+from dexaflow.model.history import AdoptRun, ResumeSchedule
 from dexaflow.model.lineage import AssetEvent, DropQueuedEvents, PostAssetEvent
 from dexaflow.model.run import TaskInstance
 from dexaflow.model.sdk.writes import SucceedTask
-from dexaflow.model.timetable import PartitionedAssetTimetable
+from dexaflow.model.timetable import DataInterval, PartitionedAssetTimetable, RunInfo
 
 
 class Automation:
@@ -50,6 +52,8 @@ class Automation:
 
         self.handlers: dict[type[Event[Any]], Callable[[Any], Any]] = {
             Answered: lambda event: asking.returned(event.returned),
+            AdoptRun: partial(adopt_run, world),
+            ResumeSchedule: self._resume_schedule,
             PostAssetEvent: self._post_event,
             DropQueuedEvents: deliveries.drop,
             PreviewBackfill: backfills.preview,
@@ -147,6 +151,21 @@ class Automation:
         if result.task_outlets:
             for update in updates_of(result, self.catalog):
                 self._deliveries.publish(update, (run.record, instance))
+
+    def _resume_schedule(self, command: ResumeSchedule) -> None:
+        run = command.run
+        dag = self._world.find_dag(run.dag_id)
+        if (last := dag.record.last_scheduled) and last.run_after >= run.run_after:
+            return
+        start, end = run.data_interval_start, run.data_interval_end
+        dag.record.last_scheduled = RunInfo(
+            run.run_after,
+            DataInterval(start, end) if start and end else None,
+            partition_key=run.partition_key,
+            partition_date=run.partition_date,
+        )
+        self._world.save(dag.record)
+        self._dag_changed(dag)
 
     def _post_event(self, command: PostAssetEvent) -> AssetEvent:
         if not (asset := self.catalog.by_id.get(command.asset_id)):

@@ -24,13 +24,7 @@ _GENERATED_ID = re.compile(r"(manual|scheduled|asset_triggered)__[\d-]{10}T[\d:]
 def create_run(world: World, record: Run) -> LiveRun:
     """Queue a run, with its task instances. Its id and its logical date must not be taken."""
     dag = world.dags[record.dag_id]
-    if record.run_id in dag.runs or world.history.run(record.key):
-        raise ConflictError(f"Dag {record.dag_id!r} already has a run {record.run_id!r}.")
-    if record.logical_date and (other := run_at(world, dag, record.logical_date)):
-        raise ConflictError(
-            f"Dag {record.dag_id!r} already has a run for the logical date "
-            f"{record.logical_date.isoformat()}: {other.run_id!r}. Clear that run to repeat it."
-        )
+    refuse_if_taken(world, dag, record)
     record.queued_at = world.now
     world.save(record)
     stored, graph = StoredRun(record), world.graph(dag, record.version_id)
@@ -40,6 +34,16 @@ def create_run(world: World, record: Run) -> LiveRun:
     lifecycle.resume(world, run)
     deadlines.set_for(world, run)
     return run
+
+
+def refuse_if_taken(world: World, dag: LiveDag, record: Run) -> None:
+    if record.run_id in dag.runs or world.history.run(record.key):
+        raise ConflictError(f"Dag {record.dag_id!r} already has a run {record.run_id!r}.")
+    if record.logical_date and (other := run_at(world, dag, record.logical_date)):
+        raise ConflictError(
+            f"Dag {record.dag_id!r} already has a run for the logical date "
+            f"{record.logical_date.isoformat()}: {other.run_id!r}. Clear that run to repeat it."
+        )
 
 
 def run_at(world: World, dag: LiveDag, logical_date: datetime) -> Run | None:

@@ -78,7 +78,7 @@ def _parts(addresses: Addresses) -> Iterator[Parts]:
     if loaded.ignored:
         log.warning("These Airflow settings have no effect here: %s", ", ".join(loaded.ignored))
     with ExitStack() as stack:
-        store = stack.enter_context(closing(Store(config.database_url, [config.secret_key])))
+        store = stack.enter_context(closing(Store(config.database_url, config.secret_keys)))
         store.check_schema()
         storage = Storage(config.storage_url)
         storage.check()

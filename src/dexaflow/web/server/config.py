@@ -15,7 +15,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from dexaflow.model.errors import UserError
-from dexaflow.scheduler.local_state import STORE_FILE, given_secret_key
+from dexaflow.scheduler.local_state import STORE_FILE, given_secret_key, old_secret_key
 from dexaflow.store import Store
 from dexaflow.workspace import dexaflow_home
 from dexaflow.workspace.environ import is_our_secret
@@ -28,9 +28,14 @@ _PR_SET_DUMPABLE = 4
 class Config:
     database_url: str = field(repr=False)
     secret_key: str = field(repr=False)
+    old_secret_key: str | None = field(repr=False)
     storage_url: str
     agent_lease: float
     trusted_proxies: str
+
+    @property
+    def secret_keys(self) -> list[str]:
+        return [key for key in (self.secret_key, self.old_secret_key) if key]
 
     @property
     def agent_token(self) -> str:
@@ -46,6 +51,7 @@ def read_config() -> Config:
     return Config(
         database_url=database_url(),
         secret_key=secret_key,
+        old_secret_key=old_secret_key(),
         storage_url=os.environ.get("DEXAFLOW_STORAGE_URL") or str(_folder() / "storage"),
         agent_lease=_seconds("DEXAFLOW_AGENT_LEASE_SECONDS", _AGENT_LEASE_SECONDS),
         trusted_proxies=os.environ.get("DEXAFLOW_TRUSTED_PROXIES", "127.0.0.1,::1"),

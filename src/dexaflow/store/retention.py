@@ -1,0 +1,99 @@
+"""Finding the history that is older than some time, a little at once."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from uuid import UUID
+
+import sqlalchemy as sa
+
+from dexaflow.model.retention import Cleaned
+from dexaflow.model.run import RunKey
+from dexaflow.model.states import RunState
+from dexaflow.store.tables.access import audit_entry
+from dexaflow.store.tables.agents import execution
+from dexaflow.store.tables.assets import asset_event, consumed_event, queued_event
+from dexaflow.store.tables.backfills import backfill
+from dexaflow.store.tables.runs import callback, run, task_instance
+from dexaflow.store.transaction import Transaction
+
+Condition = sa.ColumnElement[bool]
+
+_FINISHED = [RunState.SUCCESS, RunState.FAILED]
+
+
+def count_expired(tx: Transaction, before: datetime) -> Cleaned:
+    def count(rows: sa.FromClause, *conditions: Condition) -> int:
+        query = sa.select(sa.func.count()).select_from(rows).where(*conditions)
+        return int(tx.read(query).scalar_one())
+
+    lasting = sa.select(asset_event.c.id).where(~_event_has_expired(before))
+    runs = (
+        _has_expired(run, before),
+        ~_any_of(run, consumed_event, consumed_event.c.event_id.in_(lasting)),
+    )
+    return Cleaned(
+        runs=count(run, *runs),
+        tries=count(run.join(task_instance), *runs),
+        asset_events=count(asset_event, _event_has_expired(before)),
+        audit_entries=count(audit_entry, audit_entry.c.at < before),
+    )
+
+
+def delete_asset_events(tx: Transaction, before: datetime, limit: int) -> int:
+    return _delete_some(tx, asset_event, _event_has_expired(before), limit)
+
+
+def delete_audit_entries(tx: Transaction, before: datetime, limit: int) -> int:
+    return _delete_some(tx, audit_entry, audit_entry.c.at < before, limit)
+
+
+def expired_runs(tx: Transaction, before: datetime, limit: int) -> list[RunKey]:
+    """The oldest. One stays as long as an event that it consumed, lest that count as new again."""
+    query = sa.select(run.c.dag_id, run.c.run_id)
+    query = query.where(_has_expired(run, before), ~_any_of(run, consumed_event))
+    return [RunKey._make(row) for row in tx.read(query.order_by(run.c.run_after).limit(limit))]
+
+
+def ids_in(tx: Transaction, key: RunKey) -> tuple[Sequence[UUID], Sequence[UUID]]:
+    """Of its tries and of its callbacks, each of which may have a log."""
+    tries, callbacks = (
+        tx.read(sa.select(it.c.id).filter_by(**key._asdict())).scalars().all()
+        for it in (task_instance, callback)
+    )
+    return tries, callbacks
+
+
+def _has_expired(runs: sa.FromClause, before: datetime) -> Condition:
+    open_backfills = sa.select(backfill.c.id).where(backfill.c.completed_at.is_(None))
+    return sa.and_(
+        runs.c.run_after < before,
+        sa.func.coalesce(runs.c.end_date, runs.c.run_after) < before,
+        # Written so that the index of states, in which nearly all have finished, is not chosen.
+        runs.c.state.not_in([RunState.QUEUED, RunState.RUNNING]),
+        runs.c.backfill_id.is_(None) | runs.c.backfill_id.not_in(open_backfills),
+        ~_any_of(runs, execution),
+        ~_any_of(runs, callback, callback.c.state.not_in(_FINISHED)),
+    )
+
+
+def _event_has_expired(before: datetime) -> Condition:
+    consumer, use = run.alias(), consumed_event.alias()
+    is_its_run = (consumer.c.dag_id == use.c.dag_id) & (consumer.c.run_id == use.c.run_id)
+    uses = sa.select(use.c.event_id).join(consumer, is_its_run)
+    return sa.and_(
+        asset_event.c.timestamp < before,
+        ~sa.exists().where(queued_event.c.event_id == asset_event.c.id),
+        ~uses.where(use.c.event_id == asset_event.c.id, ~_has_expired(consumer, before)).exists(),
+    )
+
+
+def _any_of(runs: sa.FromClause, table: sa.Table, *conditions: Condition) -> Condition:
+    own = (table.c.dag_id == runs.c.dag_id, table.c.run_id == runs.c.run_id)
+    return sa.exists().where(*own, *conditions).correlate(runs)
+
+
+def _delete_some(tx: Transaction, table: sa.Table, condition: Condition, limit: int) -> int:
+    ids = tx.read(sa.select(table.c.id).where(condition).limit(limit)).scalars().all()
+    if ids:
+        tx.write(table.delete().where(table.c.id.in_(ids)))
+    return len(ids)
