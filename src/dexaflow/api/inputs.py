@@ -1,11 +1,11 @@
 """The types of what a request brings. Whatever passes them fits both databases, and a task."""
 
+from collections.abc import AsyncGenerator
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
 import msgspec
 from fastapi import HTTPException, Query, Request
-from fastapi.exceptions import RequestValidationError
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
 _DEEPEST = 100
@@ -61,8 +61,8 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-def invalid(message: str, *location: str) -> RequestValidationError:
-    return RequestValidationError([{"type": "value_error", "loc": location, "msg": message}])
+def invalid(message: str, *location: str) -> HTTPException:
+    return HTTPException(422, [{"type": "value_error", "loc": location, "msg": message}])
 
 
 def accepted(request: Request, other: str) -> bool:
@@ -74,9 +74,22 @@ def accepted(request: Request, other: str) -> bool:
 
 
 class JsonRequest(Request):
-    """Refuses JSON that cannot be stored or sent on, such as half of a surrogate pair or NaN."""
+    """Refuses a long body, and JSON that cannot be stored or sent on, such as NaN."""
 
-    parsed: Any = None
+    def __init__(self, request: Request, body_limit: int) -> None:
+        super().__init__(request.scope, request.receive)
+        self.parsed: Any = None
+        self._body_limit = body_limit
+
+    async def stream(self) -> AsyncGenerator[bytes, None]:
+        declared, size = int(self.headers.get("content-length", 0)), 0
+        async for chunk in super().stream():
+            size += len(chunk)
+            if max(declared, size) > self._body_limit:
+                raise HTTPException(
+                    413, f"This request's body may have at most {self._body_limit:,} bytes."
+                )
+            yield chunk
 
     async def json(self) -> Any:
         try:

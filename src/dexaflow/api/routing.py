@@ -111,25 +111,24 @@ class OperationRoute(Route):
 
 class _PreparedRoute(APIRoute):
     def __init__(self, services: Services, operation: Operation) -> None:
-        self._role = operation.role
+        self._operation = operation
         self._services = services
         super().__init__(
             operation.path,
             _endpoint(operation),
             methods=[operation.method],
             name=operation.handler.__name__,
-            max_body_size=operation.body_limit,
         )
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         validate_and_answer = super().get_route_handler()
         dependants = (self.dependant, *self.dependant.dependencies)
         parameters = {field.alias for each in dependants for field in each.query_params}
-        role, owner = self._role, self._services.owner_secret
+        role, owner = self._operation.role, self._services.owner_secret
 
         # Around FastAPI's handler, so that a stranger's body is never read.
         async def handle(plain: Request) -> Response:
-            request = JsonRequest(plain.scope, plain.receive)
+            request = JsonRequest(plain, self._operation.body_limit)
             call = request.state.call = Call(self._services, request, self.name, parameters)
             if role is not PUBLIC:
                 try:

@@ -10,14 +10,15 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 from starlette.requests import Request
-from starlette.responses import FileResponse, HTMLResponse, JSONResponse, Response
+from starlette.responses import FileResponse, HTMLResponse, Response
 
 from dexaflow.model.errors import NotFoundError
 
 _COMPRESSED = (".js", ".css", ".json", ".wasm", ".ttf", ".svg")
 _FOREVER = "public, max-age=31536000, immutable"
 _LOOPBACK = ("127.0.0.1", "::1")
-_PLUGIN_LANGUAGES = "i18n/languages.json"
+# What the UI asks for and the wheel does not have. Without the second it leaves SQL uncoloured.
+_STAND_INS = {"i18n/languages.json": '{"languages": []}', "wasm/sqlparser_rs_wasm.js": "export {};"}
 
 
 @cache
@@ -39,8 +40,9 @@ def index_page(request: Request, scripts: Iterable[str] = ()) -> Response:
 
 
 def static_file(request: Request, name: str) -> Response:
-    if name == _PLUGIN_LANGUAGES:
-        return JSONResponse({"languages": []})
+    media_type = mimetypes.guess_type(name)[0]
+    if name in _STAND_INS:
+        return Response(_STAND_INS[name], media_type=media_type)
     if not (path := _files().get(name)):
         raise NotFoundError(f"The UI has no file {name!r}.")
     headers = {
@@ -51,7 +53,6 @@ def static_file(request: Request, name: str) -> Response:
     }
     if request.headers.get("if-none-match") == headers["ETag"]:
         return Response(status_code=304, headers=headers)
-    media_type = mimetypes.guess_type(name)[0]
     if path.suffix in _COMPRESSED and _gains_by_gzip(request):
         return Response(_gzipped(path), 200, headers | {"Content-Encoding": "gzip"}, media_type)
     return FileResponse(path, headers=headers, media_type=media_type)

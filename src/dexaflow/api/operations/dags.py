@@ -11,7 +11,7 @@ from dexaflow.api.call import Call
 from dexaflow.api.finding import find_dag
 from dexaflow.api.inputs import Body, Count, UpdateMask
 from dexaflow.api.routing import Routes
-from dexaflow.api.views import Json, collection, without_nulls
+from dexaflow.api.views import Json, collection
 from dexaflow.api.views.dags import asset_expression, dag_view, spec_view, version_view
 from dexaflow.api.views.instances import input_views
 from dexaflow.api.views.runs import light_run_view
@@ -152,7 +152,7 @@ def get_dags_ui(call: Call, dag_runs_limit: Count = 10) -> Json:
         for listed, version in found
     }
     for run in runs.latest(call.tx, views, min(dag_runs_limit, call.settings.maximum_page_limit)):
-        views[run.dag_id]["latest_dag_runs"].append(without_nulls(light_run_view(run)))
+        views[run.dag_id]["latest_dag_runs"].append(light_run_view(run))
     if query.filters.get("has_pending_actions"):
         waiting = [TaskState.DEFERRED, TaskState.AWAITING_INPUT]
         asked = INPUT_REQUESTS.all(
@@ -160,7 +160,7 @@ def get_dags_ui(call: Call, dag_runs_limit: Count = 10) -> Json:
         )
         for view in input_views(call, asked):
             views[view["task_instance"]["dag_id"]]["pending_actions"].append(view)
-    return collection("dags", [without_nulls(view) for view in views.values()], page)
+    return collection("dags", list(views.values()), page)
 
 
 @routes.get("/ui/dags/timetable_types", Role.VIEWER)

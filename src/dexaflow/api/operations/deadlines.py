@@ -1,6 +1,5 @@
 """The deadline alerts that a Dag declares, and the deadlines that they gave its runs."""
 
-from collections import Counter
 from typing import Annotated, Literal
 from uuid import UUID, uuid5
 
@@ -12,7 +11,7 @@ from dexaflow.api.inputs import Count, Int
 from dexaflow.api.routing import Routes
 from dexaflow.api.views import Json, collection
 from dexaflow.model.access import Role
-from dexaflow.store.browse.runs import DEADLINE_TIMES, DEADLINES
+from dexaflow.store.browse.runs import DEADLINES
 
 routes = Routes("/ui")
 
@@ -72,20 +71,6 @@ def get_dag_deadline_alerts(
     for order in reversed(order_by or ()):
         views.sort(key=lambda view: str(view[order.lstrip("-")]), reverse=order.startswith("-"))
     return {"deadline_alerts": views[offset:][:limit], "total_entries": len(views)}
-
-
-@routes.get("/calendar/{dag_id}/deadlines", Role.VIEWER)
-def get_calendar_deadlines(
-    call: Call, dag_id: str, granularity: Literal["hourly", "daily"] = "daily"
-) -> Json:
-    filters = call.query(DEADLINE_TIMES, dag_id=dag_id).filters
-    within_cell = ("minute", "second", "microsecond", *(["hour"] if granularity == "daily" else []))
-    counts = Counter(
-        (due_at.replace(**dict.fromkeys(within_cell, 0)), missed)
-        for due_at, missed in DEADLINE_TIMES.all(call.tx, **filters)
-    )
-    cells = [{"date": date, "missed": missed, "count": n} for (date, missed), n in counts.items()]
-    return collection("deadlines", cells)
 
 
 def _alert_id(version_id: UUID, index: int) -> UUID:

@@ -17,7 +17,7 @@ from dexaflow.api.finding import find_dag, find_run, find_version
 from dexaflow.api.inputs import invalid
 from dexaflow.api.operations.versions import FocusInQuery
 from dexaflow.api.routing import NDJSON, Routes
-from dexaflow.api.views import Json, without_nulls
+from dexaflow.api.views import Json
 from dexaflow.api.views.graph import Graph, merge_nodes
 from dexaflow.api.views.grid import first_failure, iteration_views, loop_outcome, squares, tally_of
 from dexaflow.api.views.instances import loop_finder, progress_view
@@ -65,9 +65,9 @@ def get_grid_runs(call: Call, dag_id: str) -> list[Json]:
         "end_date",
     )
     return [
-        without_nulls({name: getattr(run, name) for name in names})
+        {name: getattr(run, name) for name in names}
         | {
-            "dag_versions": [without_nulls(version) for version in versions[run.key]],
+            "dag_versions": versions[run.key],
             "duration": ((run.end_date or now) - run.start_date).total_seconds()
             if run.start_date
             else 0,

@@ -23,7 +23,3 @@ def cursor_collection(name: str, items: Sequence[Any], page: Page[Any] | None = 
         "next_cursor": page and page.next_cursor,
         "previous_cursor": page and page.previous_cursor,
     }
-
-
-def without_nulls(view: Json) -> Json:
-    return {key: value for key, value in view.items() if value is not None}

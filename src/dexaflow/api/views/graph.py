@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import count, product
 from typing import NamedTuple
 
-from dexaflow.api.views import Json, without_nulls
+from dexaflow.api.views import Json
 from dexaflow.model.spec import DagSpec, GroupSpec, TaskSpec
 
 Node = TaskSpec | GroupSpec
@@ -57,10 +57,11 @@ class Graph:
     def grid_nodes(self, parent: str | None = None) -> list[Json]:
         nodes = []
         for node in self._in_order(parent):
-            view = self._node(node) | {"is_mapped": self._is_mapped(node) or None}
+            view = self._node(node)
             if isinstance(node, GroupSpec):
                 view |= {"children": self.grid_nodes(node.group_id), "doc_md": node.doc_md}
-            nodes.append(without_nulls(view))
+            given = {key: value for key, value in view.items() if value is not None}
+            nodes.append(given | {"is_mapped": self._is_mapped(node) or None})
         return nodes
 
     def graph_nodes(self, parent: str | None = None) -> list[Json]:

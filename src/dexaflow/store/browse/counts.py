@@ -18,7 +18,7 @@ from dexaflow.store.transaction import Transaction
 
 RUN_COUNT_LIMIT = 1000
 """For each Dag and state."""
-WINDOW_LIMIT = 20_000
+WINDOW_LIMIT = 10_000
 
 _tries = task_instance.c
 

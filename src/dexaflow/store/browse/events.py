@@ -22,7 +22,7 @@ from dexaflow.store.tables.access import audit_entry
 from dexaflow.store.tables.dags import dag
 from dexaflow.store.tables.runs import run, task_instance
 
-RECENT_TRIES = 10_000
+RECENT_TRIES = 5000
 """How far back the events of tries go, unless a run or a try is named."""
 
 _tries = task_instance.c

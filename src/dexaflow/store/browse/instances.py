@@ -258,10 +258,12 @@ class ListedInput(NamedTuple):
 
 _asked = input_request.c
 _responder_id, _responder_name = (json_field(_asked.responded_by, key) for key in ("id", "name"))
+# Few tries ask for input, so the search must start from the requests and not from a Dag's tries.
+# This and the subquery leave SQLite no other way.
+_unindexed_dag_id = _tries.dag_id + ""
 INPUT_REQUESTS = Listing(
     sa.select(input_request, task_instance)
     .select_from(input_request.join(task_instance).join(run))
-    # Few tries ask for input, and without this SQLite looks at all of them to find out which.
     .where(_tries.id.in_(sa.select(input_request.alias().c.try_id)), _tries.is_current),
     lambda row: ListedInput(
         record_from(InputRequest, row), record_from(TaskInstance, row[len(_asked) :])
@@ -269,7 +271,8 @@ INPUT_REQUESTS = Listing(
     key=[_asked.try_id],
     filters={
         **_PLACE,
-        "dag_ids": among(_tries.dag_id),
+        "dag_id": equal(_unindexed_dag_id),
+        "dag_ids": among(_unindexed_dag_id),
         "response_received": whether(_asked.responded_at.is_not(None)),
         "responded_by_user_id": among(_responder_id),
         "responded_by_user_name": among(_responder_name),

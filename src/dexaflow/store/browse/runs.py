@@ -59,8 +59,9 @@ def _conf_contains(term: str) -> Condition:
 
 
 def _consumed(term: str) -> Condition:
-    events = sa.select(consumed_event.c.dag_id, consumed_event.c.run_id).join(asset_event)
-    return sa.tuple_(run.c.dag_id, run.c.run_id).in_(events.join(asset).where(asset_matches(term)))
+    events = sa.select(consumed_event.c.dag_id, consumed_event.c.run_id)
+    events = events.select_from(consumed_event.join(asset_event).join(asset))
+    return sa.tuple_(run.c.dag_id, run.c.run_id).in_(events.where(asset_matches(term)))
 
 
 def _partition_day(at: time, compare: str) -> Filter:
@@ -203,11 +204,4 @@ DEADLINES = Listing(
         "callback_type": (),
     },
     default_order=["deadline_time"],
-)
-
-DEADLINE_TIMES = Listing(
-    sa.select(deadline.c.due_at, deadline.c.missed),
-    tuple[Any, ...],
-    key=[deadline.c.due_at],
-    filters={"dag_id": equal(deadline.c.dag_id), **between("deadline_time", deadline.c.due_at)},
 )

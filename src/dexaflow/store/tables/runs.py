@@ -24,7 +24,8 @@ run = table_of(
     Index(None, "dag_id", "run_after"),
     Index(None, "run_after"),
     Index(None, "dag_id", "partition_date"),
-    Index(None, "state", "dag_id"),
+    Index(None, "state", "run_after"),
+    Index(None, "state", "dag_id", "run_after"),
     Index(None, "version_id"),
     key=["dag_id", "run_id"],
 )
