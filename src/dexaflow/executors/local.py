@@ -160,7 +160,7 @@ class LocalExecutor:
 
     def _spawn(self, first: HeadStart | None = None) -> _Agent:
         agent_id = self._new_agent_id()
-        Address(self._url, self._token, agent_id).write(self._address_file)
+        self._address_of(agent_id).write(self._address_file)
         if self._log_file.exists() and self._log_file.stat().st_size > _LARGEST_AGENT_LOG:
             self._log_file.unlink()
         command = [sys.executable, "-P", "-m", "dexaflow.runtime.agent", *self._options]
@@ -178,24 +178,28 @@ class LocalExecutor:
                 env=os.environ | {MARK: mark_of(agent_id)},
                 start_new_session=True,
             )
-        Address(self._url, self._token, agent_id, process.pid).write(self._address_file)
+        self._address_of(agent_id, process.pid).write(self._address_file)
         assert process.stdin
         with suppress(BrokenPipeError):  # Its death is noticed as any other.
             os.write(process.stdin.fileno(), message)
         return _Agent(agent_id, process.pid, self._watch(agent_id), process)
 
     def _adopt(self, previous: Address) -> _Agent | None:
-        try:
-            with self._lock_file(previous.agent_id).open() as lock:
-                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        if previous.pid is None or not self._is_alive(previous.agent_id):
             return None
-        except FileNotFoundError:
-            return None
-        except BlockingIOError:
-            if previous.pid is None:
-                return None
-        Address(self._url, self._token, previous.agent_id, previous.pid).write(self._address_file)
+        self._address_of(previous.agent_id, previous.pid).write(self._address_file)
         return _Agent(previous.agent_id, previous.pid, self._watch(previous.agent_id))
+
+    def _is_alive(self, agent_id: UUID) -> bool:
+        try:
+            with suppress(FileNotFoundError), self._lock_file(agent_id).open() as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        return False
+
+    def _address_of(self, agent_id: UUID, pid: int | None = None) -> Address:
+        return Address(self._url, self._token, agent_id, pid)
 
     def _give_up_if_silent(self, agent: _Agent) -> None:
         """It may be frozen, or be of a version whose protocol is not ours."""

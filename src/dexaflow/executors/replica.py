@@ -23,6 +23,7 @@ from dexaflow.executors.gateway import Gateway
 from dexaflow.executors.local import LocalExecutor
 from dexaflow.executors.plane import ControlPlane
 from dexaflow.runtime import strays
+from dexaflow.runtime.agent.address import Address, HeadStart
 from dexaflow.runtime.orders import mark_of
 
 log = logging.getLogger(__name__)
@@ -62,6 +63,14 @@ class ReplicaExecutor(LocalExecutor):
         self._may_leave_tasks = may_leave_tasks
         self._hosting: asyncio.Task[None] | None = None
 
+    def stand_by(self, first: HeadStart) -> None:
+        """Have an agent import Airflow now, for a later term to adopt. There is only ever one."""
+        previous = Address.read(self._address_file)
+        if not (previous and self._is_alive(previous.agent_id)):
+            if previous:
+                self._lock_file(previous.agent_id).unlink(missing_ok=True)
+            self._spawn(first)
+
     async def start(self, plane: ControlPlane) -> None:
         self._visitors = Gateway(plane, self._door.token, self._is_visitor, lambda *_: False)
         await super().start(plane)
@@ -78,6 +87,11 @@ class ReplicaExecutor(LocalExecutor):
             await self._gateway.close()
         else:
             await super().stop()
+
+    def _address_of(self, agent_id: UUID, pid: int | None = None) -> Address:
+        if self._listener:
+            return super()._address_of(agent_id, pid)
+        return Address("", "", agent_id, pid, stands_by_for=os.getpid())
 
     def _predecessors(self) -> set[UUID]:
         return set(self._previous)

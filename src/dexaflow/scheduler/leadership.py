@@ -11,6 +11,8 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
+from msgspec import structs
+
 from dexaflow.model.leadership import Replica, Roster
 from dexaflow.store import Store, StoreError, Transaction, leases
 
@@ -50,6 +52,13 @@ class Leadership:
     @property
     def is_leading(self) -> bool:
         return self.has_term and time.monotonic() < self._held_until
+
+    @property
+    def other_leader(self) -> Replica | None:
+        """Without its expiry, so that it stays equal for as long as it leads."""
+        leader = self.roster.leader
+        is_other = leader and leader.id != self.replica.id
+        return structs.replace(leader, expires_at=0) if leader and is_other else None
 
     @property
     def others(self) -> list[Replica]:

@@ -8,7 +8,6 @@ import signal
 from collections import Counter
 from contextlib import contextmanager
 
-import psutil
 import pytest
 
 from tests.support.postgres import throwaway_postgres
@@ -173,7 +172,7 @@ def test_the_leader_dies_with_its_agent_and_its_task_is_killed_before_the_retry(
     leader, follower = pair.roles()
     run = follower.trigger("exclusive")
     eventually(lambda: pair.starts()["exclusive/1"])
-    [agent] = psutil.Process(leader.process.pid).children()
+    [agent] = [it for it in leader.processes() if "dexaflow.runtime.agent" in it.cmdline()]
     leader.process.kill()
     agent.kill()
     assert follower.finish(run) == "success"

@@ -1,5 +1,7 @@
 """How a server is, and draining it. The paths are our own."""
 
+import time
+
 from dexaflow.api.call import Call
 from dexaflow.api.routing import Routes
 from dexaflow.model.access import Role
@@ -21,7 +23,7 @@ def replica_routes(storage: Storage) -> Routes:
     def get_server_health(call: Call) -> Health:
         problems, agents = [], 0
         try:
-            if not (agents := len(call.services.scheduler.pulse().result(_PULSE_SECONDS).agents)):
+            if not (agents := _count_agents(call)):
                 problems.append("No agent is connected, so no task can run.")
         except TimeoutError:
             problems.append(f"The scheduler has not answered in {_PULSE_SECONDS} s.")
@@ -38,6 +40,16 @@ def replica_routes(storage: Storage) -> Routes:
         )
 
     return routes
+
+
+def _count_agents(call: Call) -> int:
+    """One that has just been started is given time to connect."""
+    deadline = time.monotonic() + _PULSE_SECONDS
+    while not (hosts := call.services.scheduler.pulse().result(_PULSE_SECONDS).agents):
+        if time.monotonic() > deadline:
+            break
+        time.sleep(0.1)
+    return len(hosts)
 
 
 def drain(call: Call) -> None:

@@ -40,6 +40,8 @@ class Address(_InFile, frozen=True):
     agent_id: UUID
     """The agent that is expected."""
     pid: int | None = None
+    stands_by_for: int | None = None
+    """The process that started it ahead of need. There is no `url` yet."""
 
 
 class Successors(_InFile, frozen=True):

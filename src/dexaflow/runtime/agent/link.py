@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import logging
+import os
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -19,6 +20,7 @@ from dexaflow.runtime.agent.dispatch import Agent
 
 _FIRST_PAUSE = 0.02
 _LONGEST_PAUSE = 0.5
+_STANDING_BY_PAUSE = 0.1
 _STEADY = 2.0
 """A connection that was hung up on sooner than this does not reset the pause."""
 
@@ -34,6 +36,8 @@ async def stay_connected(
     agent: Agent, address_file: Path, successors_file: Path | None, lease: float
 ) -> None:
     """Returns when it has been cut off for `lease` seconds, is dismissed, or has been replaced."""
+    if not await _until_needed(address_file):
+        return
     last_heard, pause = time.monotonic(), _FIRST_PAUSE
     for attempt in itertools.count():
         if time.monotonic() - last_heard >= lease:
@@ -56,6 +60,15 @@ async def stay_connected(
             return
         await asyncio.sleep(pause / max(len(ways), 1))
         pause = min(pause * 2, _LONGEST_PAUSE)
+
+
+async def _until_needed(address_file: Path) -> bool:
+    """One that stands by is given its address when its parent comes to lead, if that lives to."""
+    while (address := Address.read(address_file)) and address.stands_by_for:
+        if os.getppid() != address.stands_by_for:
+            return False
+        await asyncio.sleep(_STANDING_BY_PAUSE)
+    return True
 
 
 async def _converse(agent: Agent, connecting: connect) -> bool:

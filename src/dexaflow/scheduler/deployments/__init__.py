@@ -6,5 +6,6 @@ The `shelf` unpacks bundles and serves them. A `trial` is a bundle's parse on th
 """
 
 from dexaflow.scheduler.deployments.deployments import Deployments
+from dexaflow.scheduler.deployments.shelf import Shelf
 
-__all__ = ["Deployments"]
+__all__ = ["Deployments", "Shelf"]

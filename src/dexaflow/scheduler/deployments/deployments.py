@@ -3,10 +3,9 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from pathlib import Path
 from uuid import UUID
 
 from dexaflow.deploy.bundle import SHORT
@@ -20,7 +19,7 @@ from dexaflow.model.run import Run
 from dexaflow.model.settings import Settings
 from dexaflow.scheduler.catalog import listening, registry
 from dexaflow.scheduler.catalog.dag_file import DagFile
-from dexaflow.scheduler.catalog.dependencies import changed_keys, stamps_now
+from dexaflow.scheduler.catalog.dependencies import Key, changed_keys, stamps_now
 from dexaflow.scheduler.catalog.shared import Shared
 from dexaflow.scheduler.deployments import planning
 from dexaflow.scheduler.deployments.shelf import Loaded, Shelf
@@ -29,7 +28,6 @@ from dexaflow.scheduler.deployments.trial import Trial, try_out
 from dexaflow.scheduler.loop import Scheduler
 from dexaflow.scheduler.observer import Observer
 from dexaflow.store import Store, StoreError, deployments
-from dexaflow.store.storage import Storage
 from dexaflow.workspace.config import PROJECT_FILE
 
 log = logging.getLogger("dexaflow.deployments")
@@ -44,8 +42,8 @@ _TRIAL_SECONDS = 120.0
 class Deployments(Observer):
     """For one term of a leader. It belongs to the scheduler's loop."""
 
-    def __init__(self, scheduler: Scheduler, store: Store, storage: Storage, state: Path) -> None:
-        self._shelf = Shelf(scheduler, storage, state)
+    def __init__(self, scheduler: Scheduler, store: Store, shelf: Shelf) -> None:
+        self._shelf = shelf
         self._shared = Shared(scheduler, store, self._shelf.folder)
         self._live: dict[str, list[DagFile]] = {}
         """The files of each current bundle, which are parsed again as in Lite."""
@@ -71,13 +69,13 @@ class Deployments(Observer):
             for trial in self._trials.values():
                 trial.cancel()
             await shared.stop()
-            await self._shelf.close()
 
     # Rollouts
 
     async def roll_out(self, rollout: Rollout, user: str) -> Outcome:
         with self._shared.store.transaction() as tx:
             current = deployments.current(tx)
+        rollout = planning.against(rollout, current)
         releases = planning.changed(rollout.releases, current)
         tasks = {it.bundle: self._trial(it.bundle) for it in releases if it.bundle}
         if tasks and (await asyncio.wait(tasks.values(), timeout=_PATIENCE_SECONDS))[1]:
@@ -161,7 +159,7 @@ class Deployments(Observer):
             if type(record) is Run and record.version_id not in self._known_versions:
                 self._must_review.set()
         if keys := {key for each in changes for key in changed_keys(each)}:
-            self._forget_trials(before=time.monotonic())
+            self._forget_trials(lambda _, task: _is_outdated(task, keys))
             stamps = stamps_now(self._shared.store)
             for file in self._files():
                 file.notice(keys, stamps)
@@ -189,7 +187,8 @@ class Deployments(Observer):
             keeper = self._keepers.get(digest)
             if not keeper or (keeper.done() and digest in current and digest not in self._live):
                 self._keepers[digest] = self._shared.start(self._keep(digest))
-        self._forget_trials(before=time.monotonic() - _TRIAL_SECONDS)
+        long_ago = time.monotonic() - _TRIAL_SECONDS
+        self._forget_trials(lambda digest, _: self._tried_at[digest] < long_ago)
         self._shelf.keep_only(wanted | self._trials.keys())
 
     async def _keep(self, digest: str) -> None:
@@ -217,10 +216,8 @@ class Deployments(Observer):
 
     def _show_failure(self, digest: str, error: UserError) -> None:
         if project := self._project_on(digest):
-            origin, parsed = (
-                Origin(project=project, file=PROJECT_FILE),
-                ParsedFile(error=str(error)),
-            )
+            origin = Origin(project=project, file=PROJECT_FILE)
+            parsed = ParsedFile(error=str(error))
             self._shared.commit(lambda batch: registry.register_file(batch, origin, parsed, ""))
 
     def _project_on(self, digest: str) -> str | None:
@@ -236,10 +233,9 @@ class Deployments(Observer):
             for file in self._live.pop(digest, ()):
                 file.hold()
 
-    def _forget_trials(self, before: float) -> None:
-        """One that failed is kept until it has been reported."""
+    def _forget_trials(self, is_due: Callable[[str, asyncio.Task[Trial]], bool]) -> None:
         for digest, task in list(self._trials.items()):
-            if task.done() and self._tried_at[digest] <= before:
+            if task.done() and is_due(digest, task):
                 del self._trials[digest]
         self._tried_at = {digest: self._tried_at[digest] for digest in self._trials}
 
@@ -250,3 +246,11 @@ class Deployments(Observer):
         for each in self._files():
             if (each.origin.project, each.origin.file) == (project, file):
                 each.refresh()
+
+
+def _is_outdated(task: asyncio.Task[Trial], changed: Collection[Key]) -> bool:
+    """One that failed may have done so for want of what has just been set."""
+    if task.exception():
+        return True
+    reads = [file.reads for file in task.result().files.values()]
+    return any(key.name in it.variables | it.connections for it in reads for key in changed)

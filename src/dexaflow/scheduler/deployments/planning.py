@@ -2,16 +2,26 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from dexaflow.deploy import changes
 from dexaflow.deploy.unpacking import Inspection
 from dexaflow.model.dag import Origin
 from dexaflow.model.data import Connection, Variable
-from dexaflow.model.deployment import Deployment, Difference, ProjectPlan, Release
+from dexaflow.model.deployment import Deployment, Difference, ProjectPlan, Release, Rollout
 from dexaflow.model.errors import ConflictError, NotFoundError, UserError
 from dexaflow.scheduler.deployments.trial import Trial
 from dexaflow.store import Transaction, deployments
+
+
+def against(rollout: Rollout, current: Mapping[str, Deployment]) -> Rollout:
+    """One that was sent with no plan counts as planned against what is current now."""
+
+    def pinned(release: Release) -> Release:
+        number = has.number if (has := current.get(release.project)) else 0
+        return structs.replace(release, replaces=number) if release.replaces is None else release
+
+    return structs.replace(rollout, releases=tuple(map(pinned, rollout.releases)))
 
 
 def changed(releases: Iterable[Release], current: Mapping[str, Deployment]) -> list[Release]:
@@ -23,7 +33,7 @@ def changed(releases: Iterable[Release], current: Mapping[str, Deployment]) -> l
             raise NotFoundError(f"There is no project {release.project!r} on this server.")
         if has and has.bundle == release.bundle:
             continue
-        if release.replaces not in (None, has.number if has else 0):
+        if release.replaces != (has.number if has else 0):
             raise ConflictError(
                 f"{release.project} was changed by someone else after the plan was made. "
                 "Nothing has been deployed. Run the command again."
@@ -105,7 +115,7 @@ def _missing(
 
 def _unlisted(key: str, listed: Collection[str] | None, names: set[str]) -> list[str]:
     return [
-        f"The code names {name!r}, which it will not get: dexaflow.yaml has it not under `{key}`."
+        f"The code names {name!r}, and will not get it: add it to `{key}` in dexaflow.yaml."
         for name in sorted(names)
         if listed is not None and name not in listed
     ]

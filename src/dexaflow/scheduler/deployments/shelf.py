@@ -5,8 +5,10 @@ import shutil
 import tempfile
 import time
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from uuid import uuid4
 
 from msgspec import structs
 
@@ -24,6 +26,7 @@ from dexaflow.workspace.environments import Environment, prepare_environment
 
 _KEPT_SECONDS = 600.0
 """Since it was last asked for: long enough to read a plan."""
+_RETRY_SECONDS = 60.0
 
 
 def stored_name(digest: str) -> str:
@@ -45,6 +48,8 @@ class Loaded:
 
 
 class Shelf:
+    """It outlasts terms, so that a follower is ready to lead."""
+
     def __init__(self, scheduler: Scheduler, storage: Storage, state: Path) -> None:
         self.folder = state / "bundles"
         self.progress: dict[str, str] = {}
@@ -54,6 +59,7 @@ class Shelf:
         self._airflow_home = state / "airflow"
         self._loads: dict[str, asyncio.Task[Loaded]] = {}
         self._wanted_at: dict[str, float] = {}
+        self._retry_at = 0.0
         self.folder.mkdir(parents=True, exist_ok=True)
         # Tasks that an earlier process started may still be running in these.
         self._wanted_at.update((left.name, time.monotonic()) for left in self.folder.iterdir())
@@ -65,6 +71,20 @@ class Shelf:
         if task is None or (task.done() and task.exception()):
             task = self._loads[digest] = asyncio.create_task(self._load(digest))
         return task
+
+    async def stock(self, digests: Collection[str]) -> list[Loaded]:
+        """Those of them that load. What is wrong with the others is the leader's to report."""
+        self.keep_only(digests)
+        is_retry_due = time.monotonic() > self._retry_at
+        if is_retry_due:
+            self._retry_at = time.monotonic() + _RETRY_SECONDS
+        tasks = (
+            self.load(it) if is_retry_due or it not in self._loads else self._loads[it]
+            for it in digests
+        )
+        loads = map(asyncio.shield, tasks)
+        results = await asyncio.gather(*loads, return_exceptions=True)
+        return [result for result in results if isinstance(result, Loaded)]
 
     async def inspection(self, digest: str) -> Inspection | None:
         """Of any bundle, without building anything. None if it cannot be had."""
@@ -82,13 +102,18 @@ class Shelf:
                 del self._wanted_at[digest]
                 self._loads.pop(digest, None)
                 self._scheduler.withdraw(digest)
-                shutil.rmtree(self.folder / digest, ignore_errors=True)
+                self._throw_away(self.folder / digest)
 
     async def close(self) -> None:
-        for digest, task in self._loads.items():
+        for task in self._loads.values():
             task.cancel()
-            self._scheduler.withdraw(digest)
         await asyncio.gather(*self._loads.values(), return_exceptions=True)
+
+    def _throw_away(self, folder: Path) -> None:
+        """By another name first, so that half of a bundle is never taken for all of it."""
+        with suppress(OSError):
+            gone = folder.rename(folder.with_name(f"gone-{uuid4()}"))
+            asyncio.get_running_loop().run_in_executor(None, shutil.rmtree, gone, True)
 
     async def _load(self, digest: str) -> Loaded:
         inspection = await asyncio.to_thread(self._fetch, digest)

@@ -16,18 +16,18 @@ import uvloop
 from msgspec import Struct
 
 from dexaflow.api.accounts import ensure_admin
-from dexaflow.executors.plane import Executor
 from dexaflow.executors.replica import Door, ReplicaExecutor
 from dexaflow.model.deployment import Outcome, Rollout
 from dexaflow.model.leadership import Replica
 from dexaflow.model.settings import Settings
-from dexaflow.runtime.agent.address import Successors
+from dexaflow.runtime.agent.address import HeadStart, Successors
 from dexaflow.scheduler import Scheduler
-from dexaflow.scheduler.deployments import Deployments
+from dexaflow.scheduler.deployments import Deployments, Shelf
 from dexaflow.scheduler.draining import Draining, let_tasks_finish
 from dexaflow.scheduler.leadership import Leadership, NotLeaderError
 from dexaflow.scheduler.local_state import LOGS_FOLDER
 from dexaflow.store import Logs, Store, StoreError
+from dexaflow.store.deployments import current
 from dexaflow.store.shipped_logs import ShippedLogs
 from dexaflow.store.storage import Storage
 from dexaflow.web.http import HttpServer, listen, signals_to_stop
@@ -42,6 +42,7 @@ log = logging.getLogger("dexaflow.server")
 
 _ANY_ADDRESS = ("0.0.0.0", "::", "")
 _SUCCESSORS_KEPT = 8
+_PREPARE_SECONDS = 2.0
 
 
 class Addresses(Struct, frozen=True, kw_only=True):
@@ -118,6 +119,7 @@ class _Server:
             parts.store, parts.logs, parts.settings, guard=parts.leadership.guard
         )
         self._scheduler.refusal = NotLeaderError
+        self._shelf = Shelf(self._scheduler, parts.storage, parts.folder)
         self._successors_file = parts.folder / "successors.json"
         self._deployments: Deployments | None = None
         self._may_leave_tasks = True
@@ -136,23 +138,34 @@ class _Server:
                 while not self._stop.done():
                     await (self._lead() if self._leadership.has_term else self._follow())
                 naming.cancel()
+                await self._shelf.close()
 
     async def _follow(self) -> None:
         """Until the lead passes to anyone."""
-        leadership, roster = self._leadership, self._leadership.roster
-        leader = roster.leader
-        if leader and leader.id == leadership.replica.id:
-            leader = None  # as it was before it resigned
-        if leader:
+        leadership = self._leadership
+        if leader := leadership.other_leader:
             log.info("Following %s", leader.url())
+        preparing = asyncio.create_task(self._stay_ready())
         async with relaying(self._parts.door.listener, leader):
-            await self._until(
-                lambda: leadership.has_term or leadership.roster.generation != roster.generation
-            )
+            await self._until(lambda: leadership.has_term or leadership.other_leader != leader)
+        preparing.cancel()
+
+    async def _stay_ready(self) -> None:
+        """Building an environment, or even importing Airflow, takes longer than a take-over may."""
+        while True:
+            await asyncio.sleep(_PREPARE_SECONDS)
+            with suppress(StoreError, OSError):
+                loaded = await self._shelf.stock(await asyncio.to_thread(self._current_bundles))
+                if loaded:
+                    self._executor().stand_by(HeadStart(loaded[0].codebase, self._parts.settings))
+
+    def _current_bundles(self) -> list[str]:
+        with self._parts.store.transaction() as tx:
+            return [deployment.bundle for deployment in current(tx).values()]
 
     async def _lead(self) -> None:
         parts, scheduler, roster = self._parts, self._scheduler, self._leadership.roster
-        deployments = Deployments(scheduler, parts.store, parts.storage, parts.folder)
+        deployments = Deployments(scheduler, parts.store, self._shelf)
         log.info("Leading, in generation %d", roster.generation)
         if roster.is_draining:
             log.warning("The server is drained: no task starts until `dexaflow admin resume`.")
@@ -170,7 +183,7 @@ class _Server:
         finally:
             await self._leadership.resign()
 
-    def _executor(self) -> Executor:
+    def _executor(self) -> ReplicaExecutor:
         parts = self._parts
         return ReplicaExecutor(
             parts.folder,

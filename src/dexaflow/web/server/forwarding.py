@@ -67,8 +67,7 @@ class Forwarding:
         leadership, deadline = self._leadership, time.monotonic() + patience
         was_forwarded = any(name == _FORWARDED for name, _ in scope["headers"])
         while not self._is_open():
-            leader = leadership.roster.leader
-            if leader and leader.id != leadership.replica.id and not was_forwarded:
+            if (leader := leadership.other_leader) and not was_forwarded:
                 if await self._exchange(leader, scope, receive, send):
                     return True
             elif was_forwarded and not leadership.is_leading:
