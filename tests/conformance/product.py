@@ -48,7 +48,7 @@ async def run_all(path, recordings, folder, store=None):
         results.import_errors = {
             file: parsed.error for file, parsed in files.items() if parsed.error
         }
-        await local.register(files)
+        await local.register(_recorded_first(files, recordings))
         loaded = {dag.spec.dag_id for parsed in files.values() for dag in parsed.dags}
         endings = _Endings(local.scheduler)
         runs = await asyncio.gather(
@@ -61,6 +61,16 @@ async def run_all(path, recordings, folder, store=None):
             for key in runs:
                 results.ended[key.dag_id] = tx.get(Run, *key).state, _outcomes(tx, key, xcoms)
     return results
+
+
+def _recorded_first(files, recordings):
+    """Two examples give one URI to different assets. As on Airflow, the first keeps it."""
+    recorded = {recording.dag_id for recording in recordings}
+
+    def has_none(item):
+        return recorded.isdisjoint(dag.spec.dag_id for dag in item[1].dags)
+
+    return dict(sorted(files.items(), key=has_none))
 
 
 def _outcomes(tx, run, xcoms):

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.asyncio(loop_scope="module")
 async def callback(project, kind, task_id="work", *, of_task=False, deadline=None):
     startup = project.startup(task_id)
     work = CallbackWork(
-        kind, "dag.py", startup.ti_context.dag_run, "a reason", startup, of_task, deadline
+        kind, "dag.py", startup.ti_context.dag_run, "a reason", startup, of_task, deadline, NOW
     )
     return await project.submit(work).end()
 
@@ -115,7 +115,7 @@ PLUGIN = """
             print("heard", task_instance.task_id)
         @hookimpl
         def on_dag_run_success(self, dag_run, msg):
-            print("heard", dag_run.run_id)
+            print("heard", dag_run.run_id, dag_run.queued_at.year)
 
     class Plugin(AirflowPlugin):
         name, macros, listeners = "own", [shout], [Listener()]
@@ -132,7 +132,7 @@ async def test_a_plugins_macros_and_listeners_work_and_an_edit_counts_at_once(pr
         assert seen.value == f"2026-03-01{mark}"
         assert "heard work" in seen.output
     assert (await project.parse()).dags[0].spec.callbacks == {CallbackKind.SUCCESS}
-    assert (await callback(project, CallbackKind.SUCCESS)).output == ["heard run"]
+    assert (await callback(project, CallbackKind.SUCCESS)).output == ["heard run 2026"]
 
 
 async def test_an_extra_link_is_described_and_pushed(project):

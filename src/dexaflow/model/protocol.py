@@ -65,6 +65,8 @@ class CallbackWork(_Message, frozen=True):
     of_task: bool
     deadline: Deadline | None = None
     """The one that was missed."""
+    queued_at: datetime | None = None
+    """Of the run. Listeners read it, and a task's view of a run does not have it."""
 
 
 Work = TaskWork | TriggerWork | CallbackWork

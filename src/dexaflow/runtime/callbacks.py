@@ -30,6 +30,10 @@ _STATES = {
 _Calls = Iterator[Callable[[], object]]
 
 
+class _RunForListeners(DagRun):
+    queued_at: datetime | None
+
+
 def run_callback(loaded: DagFile, work: CallbackWork) -> bool:
     """False if one of the calls failed. The others are made all the same."""
     plan = _of_deadline if work.deadline else _of_task if work.of_task else _of_dag
@@ -53,7 +57,8 @@ def _call(call: Callable[[], object]) -> bool:
 
 def _of_dag(loaded: DagFile, work: CallbackWork) -> _Calls:
     dag = loaded.dag(work.run.dag_id)
-    dag_run = DagRun.model_validate(to_builtins(work.run, builtin_types=(datetime,)))
+    fields = to_builtins(work.run, builtin_types=(datetime,))
+    dag_run = _RunForListeners.model_validate(fields | {"queued_at": work.queued_at})
     yield partial(tell_listeners, RUN_HOOKS[work.kind], dag_run=dag_run, msg=work.reason or "")
     context = {"dag": dag, "dag_run": dag_run, "run_id": work.run.run_id}
     if work.startup and (task := dag.task_dict.get(work.startup.ti.task_id)):

@@ -56,6 +56,7 @@ def callback_work(world: World, run: LiveRun, callback: Callback) -> CallbackWor
         startup=startup,
         of_task=callback.try_id is not None,
         deadline=run.missed_deadlines.get(callback.id),
+        queued_at=run.record.queued_at,
     )
 
 

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from airflow import settings
+from airflow.sdk._shared.module_loading import import_string
 from msgspec import structs
 
 from dexaflow.model.errors import UserError
@@ -58,16 +59,23 @@ def _weigh(task: Any, instance: SimpleNamespace) -> str:
     if name in _BUILT_IN_RULES:
         return name
     if isinstance(rule, str):
-        plugins = sdk_patches.plugins()
-        known = {_name(kind): kind for each in plugins for kind in each.priority_weight_strategies}
-        if name not in known:
-            raise UserError(
-                f"Task {task.task_id!r} has the weight_rule {name!r}. Use one of "
-                f"{', '.join(_BUILT_IN_RULES)}, or a strategy that a plugin registers."
-            )
-        rule = known[name]()
+        rule = _strategy(task, name)()
     instance.priority_weight = rule.get_weight(instance)
     return name
+
+
+def _strategy(task: Any, name: str) -> Any:
+    for plugin in sdk_patches.plugins():
+        for kind in plugin.priority_weight_strategies:
+            if _name(kind) == name:
+                return kind
+    try:
+        return import_string(name)
+    except ImportError:
+        raise UserError(
+            f"Task {task.task_id!r} has the weight_rule {name!r}. Use one of "
+            f"{', '.join(_BUILT_IN_RULES)}, or the import path of a strategy."
+        ) from None
 
 
 def _name(kind: type) -> str:

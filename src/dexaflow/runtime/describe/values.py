@@ -43,7 +43,7 @@ def plain(value: Any) -> Any:
         case int() | float():
             return int(value) if isinstance(value, int) else float(value)
         case Mapping():
-            return {text(key): plain(item) for key, item in value.items()}
+            return {word(key): plain(item) for key, item in value.items()}
         case Set():
             return sorted(map(plain, value), key=str)
         case list() | tuple():
