@@ -92,7 +92,7 @@ def test_a_key_too_wide_for_an_index_is_not_taken_for_an_outage(rig):
 
 
 def test_a_read_with_more_values_than_a_statement_takes_is_refused(rig, task):
-    request = GetTICount(dag_id="sales", run_ids=[str(number) for number in range(260_000)])
+    request = GetTICount(dag_id="sales", run_ids=[str(number) for number in range(70_000)])
 
     answer = task.ask(request)
 

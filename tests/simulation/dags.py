@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from msgspec import structs
 
 from dexaflow.model.assets import Asset
-from dexaflow.model.spec import DagSpec, TaskSpec
+from dexaflow.model.spec import DagSpec, DeadlineAlert, DeadlineReference, TaskSpec
 from dexaflow.model.timetable import AssetTriggeredTimetable, CronTriggerTimetable
 from tests.engine.random_dags import CALLBACKS, random_dag
 
@@ -28,7 +28,9 @@ def version_of(dag_id, random):
 
 
 def _work(random):
-    return min((random_dag(random) for _ in range(3)), key=lambda spec: len(spec.tasks))
+    spec = min((random_dag(random) for _ in range(3)), key=lambda spec: len(spec.tasks))
+    late = DeadlineAlert(reference=DeadlineReference.QUEUED_AT, interval=timedelta(minutes=5))
+    return structs.replace(spec, deadlines=(late,) if random.random() < 0.2 else ())
 
 
 def _clock(random):

@@ -3,10 +3,12 @@
 from datetime import timedelta
 
 from dexaflow.model import commands
+from dexaflow.model.backfill import BackfillRequest, CancelBackfill, CreateBackfill, Reprocess
 from dexaflow.model.dag import Origin
 from dexaflow.model.lineage import PostAssetEvent
 from dexaflow.model.run import Pool, RunKey, TaskSelector
 from dexaflow.model.states import RunState, SchedulingState, TaskState, TriggeredBy
+from dexaflow.model.timetable import DataInterval, RunInfo
 from tests.simulation import dags
 
 DAG_IDS = (dags.WORK, dags.CLOCK, dags.CONSUMER)
@@ -49,10 +51,24 @@ def any_command(random, database):
         lambda: commands.SetSchedulingState(random.choice(DAG_IDS), random.choice(states)): 4,
         lambda: PostAssetEvent(asset_id=1): 3,
         lambda: size_pool(random): 2,
+        lambda: _backfill(random): 2,
+        lambda: CancelBackfill(backfill_id=1): 1,
         lambda: commands.RetireDag(random.choice(DAG_IDS)): 1,
         lambda: commands.DeleteDag(dags.WORK): 1,
     }
     return random.choices(list(choices), list(choices.values()))[0]()
+
+
+def _backfill(random):
+    dates = [dags.BEGINNING - timedelta(hours=hours) for hours in (2, 1)]
+    request = BackfillRequest(
+        dag_id=dags.CLOCK,
+        from_date=dates[0],
+        to_date=dates[-1],
+        reprocess=random.choice([Reprocess.NONE, Reprocess.FAILED]),
+        max_active_runs=random.randint(1, 2),
+    )
+    return CreateBackfill(request, tuple(RunInfo(it, DataInterval(it, it)) for it in dates))
 
 
 def _meddle(random, run, tasks):

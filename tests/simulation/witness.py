@@ -128,6 +128,7 @@ class Witness:
         unfinished = self._database.rows(
             "SELECT run_id FROM run WHERE state IN ('queued', 'running') UNION ALL "
             "SELECT run_id FROM callback WHERE state IN ('queued', 'running') UNION ALL "
+            "SELECT 'backfill ' || id FROM backfill WHERE completed_at IS NULL UNION ALL "
             "SELECT run_id FROM execution"
         )
         require(not unfinished, f"these never ended: {unfinished}")
@@ -140,8 +141,9 @@ class Witness:
                 require(len(made) == 1, f"the schedule ran {run_after} twice")
             has_started = state == "running" and self._runs.get(key, ())[:2] != (run_id, state)
             # A mark reopens a run for its teardowns at once.
-            if has_started and key not in self._meddled:
-                active = sum(k[0] == key[0] and it[1] == "running" for k, it in runs.items())
+            if has_started and run_type != "backfill" and key not in self._meddled:
+                running = [it for k, it in runs.items() if (k[0], it[1]) == (key[0], "running")]
+                active = sum(it[2] != "backfill" for it in running)
                 limit = self._limit(key[0], "max_active_runs")
                 require(active <= limit, f"{key} started past max_active_runs")
         for key in self._runs.keys() - runs.keys():

@@ -19,7 +19,7 @@ from tests.simulation.database import CommitFault, Crash
 from tests.simulation.replica import Replica
 from tests.simulation.witness import Witness, require
 
-_STORM_ROUNDS = 30
+_STORM_ROUNDS = 35
 _MOST_CALM_ROUNDS = 2000
 
 
@@ -88,19 +88,20 @@ class World:
     def _storm(self):
         # Each seed has its own mix, since a fault that is always frequent hides the others.
         random = self.random
-        self._commit_fault_rate = random.choice([0, 0.05, 0.2])
+        self._commit_fault_rate = random.choice([0, 0.1, 0.3])
+        haste = random.choice([0.7, 0.95, 0.95])
         rates = {
-            self._act_as_user: random.choice([0.1, 0.4, 0.8]),
+            self._act_as_user: random.choice([0.1, 0.3, 0.5]),
             self._cut_connection: random.choice([0, 0.05, 0.2]),
             self._kill_agent: random.choice([0, 0.05]),
-            self._elect: random.choice([0, 0.1]),
-            self._move_clock: random.choice([0.1, 0.3]),
+            self._elect: random.choice([0, 0, 0.07]),
+            self._move_clock: random.choice([0.05, 0.2]),
         }
         for _ in range(_STORM_ROUNDS):
             for happen, rate in rates.items():
-                while random.random() < rate * 0.7:
+                while random.random() < rate:
                     happen()
-            self._round(haste=0.7)
+            self._round(haste)
 
     def _calm(self):
         self.note("calm")

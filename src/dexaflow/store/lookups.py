@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from dexaflow.model.dag import ImportFailure
 from dexaflow.model.errors import UserError
-from dexaflow.model.run import Run, TaskInstance
+from dexaflow.model.run import Callback, Run, RunKey, TaskInstance
 from dexaflow.store.tables.dags import import_failure
 from dexaflow.store.tables.data import task_state_entry, variable
-from dexaflow.store.tables.runs import run, task_instance
+from dexaflow.store.tables.runs import callback, run, task_instance
 from dexaflow.store.transaction import Transaction
 
 _MOST_VALUES = 10_000
@@ -58,6 +58,11 @@ def previous_instance(
         query = query.where(task_instance.c.state == state)
     latest = (run.c.logical_date.desc().nulls_first(), task_instance.c.iteration.desc())
     return tx.first(TaskInstance, query.order_by(*latest).limit(1))
+
+
+def callbacks(tx: Transaction, key: RunKey) -> list[Callback]:
+    query = callback.select().filter_by(dag_id=key.dag_id, run_id=key.run_id)
+    return tx.all(Callback, query.order_by(callback.c.id))
 
 
 def clear_task_state(tx: Transaction, instance: TaskInstance) -> None:

@@ -90,9 +90,10 @@ class Transaction:
         if watch is None:
             self.save(*changes.saved)
             return
-        for record in sorted(changes.saved, key=lambda record: _depth(type(record))):
-            with watch(record):
-                self.save(record)
+        for _, group in _by_kind(changes.saved):
+            for record in group:
+                with watch(record):
+                    self.save(record)
 
 
 def record_from(kind: type[R], row: Iterable[Any]) -> R:

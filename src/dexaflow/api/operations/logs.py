@@ -11,13 +11,15 @@ from fastapi import Query, Response
 from fastapi.responses import StreamingResponse
 
 from dexaflow.api.call import Call
-from dexaflow.api.finding import INSTANCE, PlaceInPath, find_try
+from dexaflow.api.finding import INSTANCE, RUN, PlaceInPath, find_run, find_try
 from dexaflow.api.inputs import Count, accepted
 from dexaflow.api.routing import NDJSON, Routes
+from dexaflow.api.views import Json
 from dexaflow.model.access import Role
 from dexaflow.model.errors import NotFoundError, UserError
 from dexaflow.model.run import Callback, Deadline
 from dexaflow.model.states import TaskState
+from dexaflow.store import lookups
 from dexaflow.store.browse.instances import has_execution
 from dexaflow.store.logs import Extent
 
@@ -70,6 +72,24 @@ def get_external_log_url(call: Call) -> None:
     raise UserError("Logs are kept by this server, and have no address elsewhere.")
 
 
+@routes.get(RUN + "/callbacks", Role.VIEWER)
+def get_callbacks(call: Call, dag_id: str, dag_run_id: str) -> Json:
+    """Our own. It lists the callbacks that ran outside a task, each of which has a log."""
+    found = lookups.callbacks(call.tx, find_run(call, dag_id, dag_run_id).key)
+    views = [
+        {
+            "id": callback.id,
+            "kind": callback.kind,
+            "task_id": callback.task.task_id if callback.try_id and callback.task else None,
+            "state": callback.state,
+            "created_at": callback.created_at,
+        }
+        for callback in found
+    ]
+    return {"callbacks": views, "total_entries": len(views)}
+
+
+@routes.get(RUN + "/callbacks/{callback_id}/logs", Role.VIEWER)
 @routes.get("/ui/dags/{dag_id}/dagRuns/{dag_run_id}/callbacks/{callback_id}/logs", Role.VIEWER)
 def get_callback_logs(call: Call, dag_id: str, dag_run_id: str, callback_id: UUID) -> Response:
     found = call.tx.get(Callback, callback_id) or call.tx.get(Deadline, callback_id)

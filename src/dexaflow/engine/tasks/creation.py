@@ -15,6 +15,13 @@ from dexaflow.model.changes import StoredRun
 from dexaflow.model.run import Region, Run, TaskInstance
 from dexaflow.model.states import RunType, TaskState
 
+MOST_UNFINISHED = 500_000
+
+
+def most_unfinished(world: World) -> int:
+    """The instances that one run may have waiting or under way, which are all in memory."""
+    return max(MOST_UNFINISHED, 2 * world.settings.max_map_length)
+
 
 def complete(world: World, stored: StoredRun, graph: Graph) -> None:
     """Give a run that is not in memory an instance of each task that it lacks."""
@@ -37,7 +44,7 @@ def complete(world: World, stored: StoredRun, graph: Graph) -> None:
             if node.expansion:
                 stored.regions.append(map_region(world, stored.run, node, iteration, region_id))
                 region_id = stored.regions[-1].id
-            for index in _first_indexes(world, node):
+            for index in _first_indexes(world, node, len(stored.instances)):
                 instance = new_instance(world, stored.run, node, iteration, index, region_id)
                 if instance.key not in taken:
                     stored.instances.append(instance)
@@ -158,7 +165,8 @@ def _takes_part(node: Node, run: Run) -> bool:
     return (task.start_date or date) <= date <= (task.end_date or date)
 
 
-def _first_indexes(world: World, node: Node) -> Iterable[int]:
+def _first_indexes(world: World, node: Node, present: int) -> Iterable[int]:
     """A map over literals is expanded from the start. Any other begins as a placeholder."""
     length = length_of(node.expansion, lambda task_id: None) if node.expansion else None
-    return range(length) if length and length <= world.settings.max_map_length else [UNMAPPED]
+    room = min(world.settings.max_map_length, most_unfinished(world) - present)
+    return range(length) if length and length <= room else [UNMAPPED]

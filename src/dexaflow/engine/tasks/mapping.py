@@ -4,7 +4,7 @@ from dexaflow.engine.memory.column import UNMAPPED, Column
 from dexaflow.engine.memory.live_run import LiveRun
 from dexaflow.engine.memory.world import World
 from dexaflow.engine.tasks import results, transitions
-from dexaflow.engine.tasks.creation import new_instance
+from dexaflow.engine.tasks.creation import most_unfinished, new_instance
 from dexaflow.model.run import TaskInstance
 from dexaflow.model.states import TaskState
 
@@ -12,8 +12,8 @@ from dexaflow.model.states import TaskState
 def fit(world: World, run: LiveRun, column: Column, ready: TaskInstance) -> bool:
     """Expand a map or update it, now that an instance is ready. Says whether that may start."""
     length = run.length(column, column.node.expansion)
-    if length is not None and length > world.settings.max_map_length:
-        _refuse(world, run, ready, length)
+    if length is not None and (reason := _objection(world, run, column, length)):
+        _refuse(world, run, ready, reason)
         return False
     if ready.map_index == UNMAPPED:
         _expand(world, run, column, ready, length)
@@ -55,11 +55,21 @@ def _resize(world: World, run: LiveRun, column: Column, length: int) -> None:
             transitions.move(world, run, instance, TaskState.REMOVED, reason)
 
 
-def _refuse(world: World, run: LiveRun, instance: TaskInstance, length: int) -> None:
-    reason = (
-        f"Task {instance.task_id!r} would map over {length:,} items, and the limit is "
-        f"{world.settings.max_map_length:,}. Raise [core] max_map_length, or map over batches."
+def _objection(world: World, run: LiveRun, column: Column, length: int) -> str | None:
+    added = length - len(column.instances)
+    if length > (most := world.settings.max_map_length):
+        rule = f"the limit is {most:,}"
+    elif added > 0 and run.unfinished + added > (most := most_unfinished(world)):
+        rule = f"the limit for a run is {most:,} unfinished task instances"
+    else:
+        return None
+    return (
+        f"Task {column.node.task_id!r} would map over {length:,} items, and {rule}. "
+        "Raise [core] max_map_length, or map over batches."
     )
+
+
+def _refuse(world: World, run: LiveRun, instance: TaskInstance, reason: str) -> None:
     # Only a try that has a number shows its log.
     instance.try_number = instance.try_number or 1
     world.log(instance.id, reason)

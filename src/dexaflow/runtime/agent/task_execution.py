@@ -5,6 +5,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
 
+from dexaflow.model.data import LONGEST_KEY
 from dexaflow.model.overrides import Isolation
 from dexaflow.model.protocol import Answer, Start
 from dexaflow.model.sdk.reads import ReadRequest, XComRead
@@ -187,7 +188,8 @@ class TaskExecution(Execution):
         return (
             (request.dag_id, request.run_id, request.task_id, index)
             == (own.dag_id, own.run_id, own.task_id, own.map_index)
-            and request.key not in ("", _BRANCH_KEY)
+            and request.key != _BRANCH_KEY
+            and 0 < len(request.key) <= LONGEST_KEY
             and (request.mapped_length or 0) <= self.site.settings.max_map_length
             and len(request.value) <= _SMALL_XCOM
         )

@@ -9,7 +9,7 @@ from airflow.sdk.configuration import conf
 from airflow.sdk.definitions._internal.loop import LoopTaskGroup
 from airflow.sdk.definitions.taskgroup import MappedTaskGroup, TaskGroup
 from airflow.sdk.listener import get_listener_manager
-from msgspec import ValidationError, msgpack
+from msgspec import ValidationError, json, msgpack
 
 from dexaflow.model.errors import UserError
 from dexaflow.model.spec import (
@@ -49,7 +49,10 @@ def describe_dag(dag: Any) -> DagSpec:
         )
     try:
         # The SDK checks few of its arguments, and the control plane must get what the types say.
-        return msgpack.decode(msgpack.encode(_describe(dag)), type=DagSpec)
+        spec = msgpack.decode(msgpack.encode(_describe(dag)), type=DagSpec)
+        # The store keeps it as JSON, from which an infinite number could not be read back.
+        json.decode(json.encode(spec), type=DagSpec)
+        return spec
     except (ValidationError, OverflowError) as error:
         raise UserError(f"Dag {dag.dag_id!r} has a value that cannot be used: {error}") from None
 

@@ -32,6 +32,8 @@ _FLAGS = (
     *("ignore_first_depends_on_past", "wait_for_past_depends_before_skipping"),
     "wait_for_downstream",
 )
+_MOST_RETRIES = 2**30
+"""`sys.maxsize` means for ever, and would overflow a column at the first clear."""
 _RESULTS = (CallbackKind.SUCCESS, CallbackKind.FAILURE, CallbackKind.RETRY, CallbackKind.SKIPPED)
 
 
@@ -58,7 +60,7 @@ def describe_task(task: Any, dag_params: dict[str, ParamSpec], is_listened_to: b
         start_trigger=_start_trigger(task),
         start_date=moment(task.start_date),
         end_date=moment(task.end_date),
-        retries=int(task.retries or 0),
+        retries=min(int(task.retries or 0), _MOST_RETRIES),
         retry_delay=span(task.retry_delay) or span(0),  # type: ignore[arg-type]
         retry_exponential_backoff=_backoff(task.retry_exponential_backoff),
         max_retry_delay=span(task.max_retry_delay),

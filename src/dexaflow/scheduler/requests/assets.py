@@ -24,7 +24,14 @@ from dexaflow.model.sdk.assets import (
     ValidateInletsAndOutlets,
 )
 from dexaflow.model.sdk.refusal import ErrorResponse, ErrorType
-from dexaflow.scheduler.requests.dispatch import Caller, Response, answer, perform, response
+from dexaflow.scheduler.requests.dispatch import (
+    Caller,
+    Response,
+    answer,
+    checked_key,
+    perform,
+    response,
+)
 from dexaflow.store import assets
 
 
@@ -91,7 +98,7 @@ def _get_state(request: GetAssetState, caller: Caller) -> Response:
 def _set_state(request: SetAssetState, caller: Caller) -> None:
     entry = AssetStateEntry(
         asset_id=_require(request, caller).id,
-        key=request.key,
+        key=checked_key(request.key),
         value=request.value,
         updated_at=caller.batch.now,
         updated_by=_writer(caller),

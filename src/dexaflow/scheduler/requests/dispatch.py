@@ -7,6 +7,7 @@ from functools import singledispatch
 from typing import Any
 from uuid import UUID
 
+from dexaflow.model.data import LONGEST_KEY
 from dexaflow.model.errors import ConflictError, UserError
 from dexaflow.model.run import TaskInstance
 from dexaflow.model.sdk.refusal import ErrorResponse
@@ -53,6 +54,14 @@ def answer(request: object, caller: Caller) -> Response:
 @singledispatch
 def perform(request: object, caller: Caller) -> ErrorResponse | None:
     raise NotImplementedError(type(request).__name__)
+
+
+def checked_key(key: str) -> str:
+    if len(key) > LONGEST_KEY:
+        raise UserError(
+            f"The key {key[:40]!r}... has {len(key):,} characters, and the limit is {LONGEST_KEY}."
+        )
+    return key
 
 
 def response(sdk_type: str, /, **fields: Any) -> dict[str, Any]:

@@ -14,7 +14,14 @@ from dexaflow.model.sdk.reads import GetConnection, GetVariable, GetVariableKeys
 from dexaflow.model.sdk.refusal import ErrorResponse, ErrorType
 from dexaflow.model.sdk.writes import DeleteVariable, PutVariable
 from dexaflow.scheduler.batch import Batch
-from dexaflow.scheduler.requests.dispatch import Caller, Response, answer, perform, response
+from dexaflow.scheduler.requests.dispatch import (
+    Caller,
+    Response,
+    answer,
+    checked_key,
+    perform,
+    response,
+)
 from dexaflow.store import lookups
 
 
@@ -57,7 +64,7 @@ def _keys(request: GetVariableKeys, caller: Caller) -> Response:
 
 @perform.register
 def _put(request: PutVariable, caller: Caller) -> None:
-    _require_variable(caller, request.key)
+    _require_variable(caller, checked_key(request.key))
     changes = Changes()
     changes.save(Variable(key=request.key, value=request.value, description=request.description))
     caller.batch.change_secrets(changes)

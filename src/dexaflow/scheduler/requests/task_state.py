@@ -6,7 +6,14 @@ from dexaflow.model.sdk.reads import GetTaskStateStore
 from dexaflow.model.sdk.refusal import ErrorResponse, ErrorType
 from dexaflow.model.sdk.writes import ClearTaskStateStore, DeleteTaskStateStore, SetTaskStateStore
 from dexaflow.model.states import TaskState
-from dexaflow.scheduler.requests.dispatch import Caller, Response, answer, perform, response
+from dexaflow.scheduler.requests.dispatch import (
+    Caller,
+    Response,
+    answer,
+    checked_key,
+    perform,
+    response,
+)
 from dexaflow.store import lookups
 
 
@@ -24,7 +31,7 @@ def _set(request: SetTaskStateStore, caller: Caller) -> None:
     entry = TaskStateEntry(
         **instance.run_key._asdict(),
         **instance.key._asdict(),
-        key=request.key,
+        key=checked_key(request.key),
         value=request.value,
         updated_at=caller.batch.now,
         expires_at=request.expires_at,

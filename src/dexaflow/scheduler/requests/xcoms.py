@@ -16,7 +16,14 @@ from dexaflow.model.sdk.reads import (
 )
 from dexaflow.model.sdk.refusal import ErrorResponse, ErrorType
 from dexaflow.model.sdk.writes import DeleteXCom, SetXCom, XComWrite
-from dexaflow.scheduler.requests.dispatch import Caller, Response, answer, perform, response
+from dexaflow.scheduler.requests.dispatch import (
+    Caller,
+    Response,
+    answer,
+    checked_key,
+    perform,
+    response,
+)
 from dexaflow.store import xcoms
 from dexaflow.store.xcoms import XComSource
 
@@ -68,7 +75,7 @@ def _list_item(request: GetXComListItem, caller: Caller) -> Response:
 @perform.register
 def _set(request: SetXCom, caller: Caller) -> None:
     batch, instance = caller.batch, _writer(request, caller)
-    if not request.key:
+    if not checked_key(request.key):
         raise UserError("An XCom's key must not be empty.")
     if request.mapped_length is not None and request.key == RETURN_KEY:
         if request.mapped_length > (most := batch.state.settings.max_map_length):
