@@ -33,6 +33,9 @@ class _Stepping:
         return answer
 
     def __getattr__(self, name):
+        if not callable(attribute := getattr(self._rig.scheduler, name)):
+            return attribute
+
         def call(*arguments):
             with self._lock:
                 future = getattr(self._rig.scheduler, name)(*arguments)
@@ -84,8 +87,8 @@ class Api:
 
 
 @contextmanager
-def serving(store, folder, *, settings=None, **services):
-    rig = Rig(store, folder, **settings or {})
+def serving(store, folder, *, rig=Rig, settings=None, **services):
+    rig = rig(store, folder, **settings or {})
     services = Services(
         store=store,
         logs=rig.logs,
