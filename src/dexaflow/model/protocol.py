@@ -66,7 +66,8 @@ class CallbackWork(_Message, frozen=True):
     deadline: Deadline | None = None
     """The one that was missed."""
     queued_at: datetime | None = None
-    """Of the run. Listeners read it, and a task's view of a run does not have it."""
+    version_number: int | None = None
+    """Both are the run's. Listeners read them, and a task's view of a run has neither."""
 
 
 Work = TaskWork | TriggerWork | CallbackWork

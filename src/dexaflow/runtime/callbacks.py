@@ -32,6 +32,7 @@ _Calls = Iterator[Callable[[], object]]
 
 class _RunForListeners(DagRun):
     queued_at: datetime | None
+    version_number: int | None
 
 
 def run_callback(loaded: DagFile, work: CallbackWork) -> bool:
@@ -58,7 +59,8 @@ def _call(call: Callable[[], object]) -> bool:
 def _of_dag(loaded: DagFile, work: CallbackWork) -> _Calls:
     dag = loaded.dag(work.run.dag_id)
     fields = to_builtins(work.run, builtin_types=(datetime,))
-    dag_run = _RunForListeners.model_validate(fields | {"queued_at": work.queued_at})
+    fields |= {"queued_at": work.queued_at, "version_number": work.version_number}
+    dag_run = _RunForListeners.model_validate(fields)
     yield partial(tell_listeners, RUN_HOOKS[work.kind], dag_run=dag_run, msg=work.reason or "")
     context = {"dag": dag, "dag_run": dag_run, "run_id": work.run.run_id}
     if work.startup and (task := dag.task_dict.get(work.startup.ti.task_id)):

@@ -57,6 +57,7 @@ def callback_work(world: World, run: LiveRun, callback: Callback) -> CallbackWor
         of_task=callback.try_id is not None,
         deadline=run.missed_deadlines.get(callback.id),
         queued_at=run.record.queued_at,
+        version_number=run.graph.version.number,
     )
 
 
