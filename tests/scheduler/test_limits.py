@@ -1,12 +1,16 @@
 """Input past a limit is refused by name, on either database, and disturbs nothing else."""
 
+from math import inf
+
 import pytest
 
 from dexaflow.engine.runs.params import LARGEST_CONF
 from dexaflow.engine.tasks import creation
 from dexaflow.model.commands import TriggerRun
 from dexaflow.model.errors import UserError
-from dexaflow.model.sdk.writes import PutVariable, SetTaskStateStore
+from dexaflow.model.protocol import Exited
+from dexaflow.model.run import Trigger
+from dexaflow.model.sdk.writes import DeferTask, PutVariable, SetTaskStateStore
 from dexaflow.model.spec import TaskSpec
 from dexaflow.model.states import TaskState, TriggeredBy
 from tests.scheduler.automation.world import ON_SQLITE
@@ -53,3 +57,14 @@ def test_maps_that_together_are_too_wide_for_a_run_fail_the_last(store, tmp_path
     assert len(fitting) == 8
     assert last.state is TaskState.FAILED
     assert "the limit for a run is 10 unfinished" in last.state_reason
+
+
+@ON_SQLITE
+def test_a_trigger_with_no_time_limit_keeps_it_over_a_restart(rig):
+    rig.register(TaskSpec(task_id="a"))
+    rig.trigger()
+    deferral = DeferTask("Trigger", "resume", trigger_kwargs={"timeout": inf})
+    rig.agent.task("a").write(Exited(rig.now, deferral))
+
+    with rig.store.transaction() as tx:
+        assert tx.all(Trigger)[0].kwargs == {"timeout": inf}

@@ -13,6 +13,10 @@ class Crash(BaseException):
     """The process ends here, so nothing may catch it."""
 
 
+class PlantedError(Exception):
+    """Stands for a bug of ours, which the scheduler must survive."""
+
+
 class CommitFault(StrEnum):
     FAILS = "the commit fails"
     LIES = "the commit holds, but reports failure"

@@ -13,7 +13,7 @@ from dexaflow.scheduler.leadership import NotLeaderError
 from dexaflow.scheduler.observer import Observer
 from dexaflow.store import StoreError, leases
 from tests.simulation.dags import CODEBASES
-from tests.simulation.database import FaultyStore
+from tests.simulation.database import FaultyStore, PlantedError
 
 _FROM_AGENT = msgpack.Decoder(list[FromAgent])
 _TO_AGENT = msgpack.Decoder(list[ToAgent])
@@ -82,7 +82,7 @@ class Replica(Observer):
 
     def failed(self, error):
         self._world.note(f"{self} starts over: {error!r}")
-        if not isinstance(error, StoreError):
+        if not isinstance(error, StoreError | PlantedError):
             self._faults.append(error)
 
     def step(self):

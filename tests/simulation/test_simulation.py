@@ -12,9 +12,11 @@ from msgspec import structs
 
 from dexaflow.engine.automation.deliveries import Deliveries
 from dexaflow.engine.automation.plans import Plans
+from dexaflow.engine.tasks import transitions
 from dexaflow.scheduler import inbound
 from dexaflow.scheduler.batch import Batch
-from tests.simulation.database import Database
+from tests.simulation import dags
+from tests.simulation.database import Database, PlantedError
 from tests.simulation.replica import Replica
 from tests.simulation.witness import BrokenPromiseError
 from tests.simulation.world import simulate
@@ -31,6 +33,20 @@ def database():
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_promises_hold(database, seed):
+    simulate(database, seed)
+
+
+@pytest.mark.parametrize("seed", SEEDS[:30])
+def test_they_hold_even_if_the_engine_always_breaks_on_some_tries(database, monkeypatch, seed):
+    real = transitions.save
+
+    def save(world, instance):
+        is_cursed = hash((instance.id.int, len(instance.state))) % 12 == 0
+        if instance.dag_id == dags.WORK and is_cursed:
+            raise PlantedError
+        real(world, instance)
+
+    monkeypatch.setattr(transitions, "save", save)
     simulate(database, seed)
 
 

@@ -10,6 +10,7 @@ from dexaflow.model.protocol import TaskWork, TriggerWork
 from dexaflow.model.sdk.refusal import ErrorType
 from dexaflow.model.sdk.writes import DeferTask, RescheduleTask
 from tests.simulation import dags
+from tests.simulation.database import PlantedError
 
 _EXECUTING = """
     SELECT id, dag_id, run_id, pool, pool_slots FROM task_instance
@@ -100,7 +101,8 @@ class Witness:
 
     def succeeded(self, process, refusal):
         ti = process.ti
-        require(not refusal, f"the success of {process} was refused")
+        is_excused = refusal and PlantedError.__name__ in refusal.detail["message"]
+        require(not refusal or is_excused, f"the success of {process} was refused")
         # Other Dags have time-outs and `fail_fast`, which may overtake a result.
         if ti.task_id == dags.PRODUCER and (ti.dag_id, ti.run_id) not in self._meddled:
             state = self._database.values("SELECT state FROM task_instance WHERE id = ?", ti.id.hex)

@@ -15,7 +15,7 @@ from dexaflow.model.states import SchedulingState, TaskState
 from dexaflow.model.waits import Cause
 from tests.simulation import dags, users
 from tests.simulation.agent import Agent
-from tests.simulation.database import CommitFault, Crash
+from tests.simulation.database import CommitFault, Crash, PlantedError
 from tests.simulation.replica import Replica
 from tests.simulation.witness import Witness, require
 
@@ -160,7 +160,7 @@ class World:
             _, command, future = request
             try:
                 self.witness.answered(command, future.result())
-            except UserError as refusal:
+            except (UserError, PlantedError) as refusal:
                 self.note(f"{type(command).__name__} is refused: {refusal}")
 
     def _bury(self, replica):

@@ -1,15 +1,18 @@
 """What the databases' manuals say can go wrong."""
 
+import json
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime
+from uuid import uuid4
 
 import pytest
 import sqlalchemy as sa
 
 from dexaflow.model.dag import ImportFailure
+from dexaflow.model.protocol import LogChunk
 from dexaflow.model.run import Pool
-from dexaflow.store import Store, StoreError, database
+from dexaflow.store import Logs, Store, StoreError, database
 from tests.conftest import SECRET_KEYS
 
 
@@ -48,6 +51,18 @@ def test_a_full_file_is_named_and_keeps_what_it_had(tmp_path):
         add_pool(store, "large", "x" * 1_000_000)
 
     assert pools(store) == ["before"]
+
+
+@pytest.mark.parametrize("lost", [100, 1_000_000])
+def test_a_log_stays_readable_around_what_a_full_disk_refused(tmp_path, lost):
+    logs, log_id, execution_id = Logs(tmp_path), uuid4(), uuid4()
+
+    logs.write(LogChunk(log_id, execution_id, 0, b'{"event":"first"}\n{"event":"cut sh'))
+    logs.write(LogChunk(log_id, execution_id, lost, b'{"event":"last"}\n'))
+
+    first, *between, last = (json.loads(line)["event"] for line in logs.lines(log_id))
+    assert (first, last) == ("first", "last")
+    assert set(between) == {"(some lines have not reached the storage)"}
 
 
 def test_a_damaged_page_is_named(tmp_path):

@@ -58,8 +58,8 @@ class _Input:
     """Of someone who waits for the commit."""
     must_repeat: bool = False
     """Nobody would send it again if its batch failed."""
-    has_broken: bool = False
-    """Our own code failed on it."""
+    chances: int = 4
+    """How many batches may fail before the one who waits is told."""
 
 
 class Pulse(NamedTuple):
@@ -87,6 +87,8 @@ class Scheduler:
         self.refusal: Callable[[], StoreError] | None = None
         """While it is set, as on a replica that does not lead, commands raise what it gives."""
         self._is_holding = False
+        self._outage: str | None = None
+        """What the store keeps failing with, which is logged once."""
         self._store = store
         self._logs = logs
         self._settings = settings
@@ -249,6 +251,9 @@ class Scheduler:
             self._start_over(inputs, error)
             return
         self._suspicion.batch_committed()
+        if self._outage and batch.changes:
+            self._outage = None
+            log.info("The database works again.")
         for instruction in batch.instructions:
             self._carry_out(instruction)
         self._agents.flush()
@@ -274,15 +279,19 @@ class Scheduler:
     def _start_over(self, inputs: list[_Input], error: Exception) -> None:
         """The commit may or may not have held, and only the store knows which."""
         self._suspicion.batch_failed(error, self._clock())
-        log.error("A batch failed: %s", error, exc_info=not is_outage(error))
+        if not is_outage(error):
+            log.exception("Dexaflow failed, and goes on from what is stored: %s", error)
+        elif self._outage != (outage := str(cause_of(error))):
+            log.error("%s. Nothing starts or ends until it works again.", outage.rstrip("."))
+            self._outage = outage
         error = cause_of(error)
         self._state = None
         self._agents.hang_up()
-        # One command that broke is no reason to refuse the others, of which nothing has held.
-        has_culprit = any(item.has_broken for item in inputs)
         again = []
         for item in inputs:
-            if item.must_repeat or (item.future and has_culprit and not item.has_broken):
+            # After an error of ours nothing has held, and most likely another is to blame.
+            item.chances = 0 if is_outage(error) else item.chances - 1
+            if item.must_repeat or (item.future and item.chances > 0):
                 again.append(item)
             elif item.future:
                 item.future.set_exception(error)
@@ -347,8 +356,8 @@ def _apply(item: _Input, batch: Batch) -> Callable[[], None] | None:
         settle = _outcome(item.future, partial(item.apply, batch))
         batch.write()
     except Exception as error:
-        item.has_broken = not is_outage(error)
         # The command takes the blame, and not its whole run.
+        item.chances = 0
         raise cause_of(error) from None
     return settle
 

@@ -59,14 +59,14 @@ class Json(TypeDecorator[Any]):
 
 
 class Sealed(Json):
-    """A typed value, encrypted."""
+    """A typed value, encrypted. As MessagePack, which unlike JSON keeps an infinite time-out."""
 
     cache_ok = True
 
     def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
-        return None if value is None else CIPHERS[dialect].seal(msgspec.json.encode(value))
+        return None if value is None else CIPHERS[dialect].seal(msgspec.msgpack.encode(value))
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
         if value is None:
             return None
-        return msgspec.json.decode(CIPHERS[dialect].open(value), type=self.shape)
+        return msgspec.msgpack.decode(CIPHERS[dialect].open(value), type=self.shape)

@@ -10,6 +10,7 @@ from uuid import UUID
 from dexaflow.model.protocol import LogChunk
 
 _BLOCK = 256 * 1024
+_MISSING = b'{"event":"(some lines have not reached the storage)"}'
 
 
 class Extent(NamedTuple):
@@ -30,10 +31,13 @@ class Logs:
         """Writing a chunk again changes nothing."""
         folder = self._folder_of(chunk.log_id)
         folder.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(
-            folder / f"{chunk.execution_id}.ndjson", os.O_WRONLY | os.O_CREAT, 0o600
-        )
+        path = folder / f"{chunk.execution_id}.ndjson"
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
         with open(descriptor, "wb") as segment:  # noqa: PTH123
+            if (size := segment.seek(0, os.SEEK_END)) < chunk.offset:
+                # What came before met a full disk. A hole would make the whole log unreadable.
+                start = segment.seek(_line_start(path, size))
+                segment.writelines(filler(chunk.offset - start))
             segment.seek(chunk.offset)
             segment.write(chunk.data)
 
@@ -76,6 +80,14 @@ class Logs:
     def _folder_of(self, log_id: UUID) -> Path:
         # An id starts with its time, so this gives a folder for about every five hours.
         return self._folder / log_id.hex[:6] / log_id.hex
+
+
+def filler(size: int) -> Iterator[bytes]:
+    """Lines of just this size in all, so that the missing ones can take their place later."""
+    while size:
+        length = size if size < 2 * _BLOCK else _BLOCK
+        yield (_MISSING if len(_MISSING) < length else b'{"event":""}').ljust(length - 1) + b"\n"
+        size -= length
 
 
 def _line_start(path: Path, offset: int) -> int:

@@ -16,7 +16,7 @@ from uuid import UUID
 
 from dexaflow.model.protocol import LogChunk
 from dexaflow.store.errors import StoreError
-from dexaflow.store.logs import Extent, Logs
+from dexaflow.store.logs import Extent, Logs, filler
 from dexaflow.store.storage import Storage
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,6 @@ log = logging.getLogger(__name__)
 _SHIP_SECONDS = 1.0
 _BATCH_BYTES = 16 << 20
 _CACHED_LOGS = 100
-_MISSING = b'{"event":"(some lines have not reached the storage)"}'
 
 
 class _Piece(NamedTuple):
@@ -87,7 +86,8 @@ class ShippedLogs(Logs):
                 for piece, data in zip(batch, contents, strict=True):
                     self._add(copy, piece, data)
             for gap in _gaps(copy.pieces):
-                super().write(LogChunk(log_id, gap.execution_id, gap.start, _filler(gap)))
+                lines = b"".join(filler(gap.end - gap.start))
+                super().write(LogChunk(log_id, gap.execution_id, gap.start, lines))
             return super().extents(log_id)
 
     def delete(self, log_id: UUID) -> None:
@@ -181,9 +181,3 @@ def _gaps(pieces: Iterable[_Piece]) -> Iterator[_Piece]:
         if position < piece.start:
             yield piece._replace(start=position, end=piece.start)
         reached[piece.execution_id] = max(position, piece.end)
-
-
-def _filler(gap: _Piece) -> bytes:
-    """A line of just that length, so that the missing ones can take its place later."""
-    room = gap.end - gap.start - 1
-    return (_MISSING if len(_MISSING) <= room else b'{"event":""}').ljust(room) + b"\n"

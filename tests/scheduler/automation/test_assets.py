@@ -160,6 +160,16 @@ def test_events_wait_while_the_consumers_file_is_broken(world):
     assert numbers(world.working()) == [[1]]
 
 
+def test_a_running_task_updates_its_asset_while_every_file_that_names_it_is_broken(world):
+    world.add(timetable=on(A))
+    start_producer(world, A)
+    world.command(RetireDag("producer"))
+    world.command(RetireDag("sales"))
+    world.finish_all("producer", task_outlets=[OUTLET])
+    world.add(timetable=on(A))
+    assert len(world.working()) == 1
+
+
 def test_a_deleted_consumer_is_owed_nothing(world):
     world.add(timetable=on(A))
     world.command(DeleteDag("sales"))
