@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 REVISIONS = sorted(file.name.partition("_")[0] for file in MIGRATIONS.glob("versions/0*.py"))
-CURRENT = "0001"
+CURRENT = max(REVISIONS, default=None)
 
 _MIGRATION_LOCK = 0x64657861
 _stamp = sa.Table(
@@ -75,7 +75,7 @@ def _known_revision(connection: sa.Connection) -> str | None:
     if not sa.inspect(connection).has_table(_stamp.name):
         return None
     revision: str = connection.execute(_stamp.select()).scalar_one()
-    if revision != CURRENT and revision not in REVISIONS:
+    if revision not in REVISIONS:
         raise UserError(
             f"The database has schema {revision}, which this Dexaflow does not know: it is from "
             "a newer version, or is not Dexaflow's. Upgrade Dexaflow, or name another database."

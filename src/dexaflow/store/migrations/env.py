@@ -8,5 +8,6 @@ context.configure(
     connection=context.config.attributes["connection"],
     target_metadata=metadata,
     render_as_batch=True,
+    **context.config.attributes.get("options", {}),
 )
 context.run_migrations()
