@@ -196,18 +196,24 @@ def test_changed_since_takes_the_projects_whose_bundles_differ(author, path, tex
         Selection(author.root).changed_since("--help")
 
 
-def test_compiling_twice_gives_the_same_bytes_though_the_dag_reads_the_clock(author, tmp_path):
+def test_compiling_a_copy_gives_the_same_bytes_though_the_dag_reads_the_clock(author, tmp_path):
     dag = """
         import datetime
-        from airflow.sdk import DAG, task
+        from airflow.sdk import DAG, BaseOperator
+
+        class Own(BaseOperator): ...
 
         with DAG("clock", start_date=datetime.datetime.now(), tags={"a", "b", "c", "d"}):
             for name in {"w", "x", "y", "z"}:
-                task(task_id=name)(lambda: 0)()
+                Own(task_id=name)
     """
     author.write({"dags/one/dag.py": dag})
     files = [tmp_path / "first.dexaflow", tmp_path / "second.dexaflow"]
-    said = [author.json("compile", "one", "--file", file) for file in files]
+    roots = [author.root, shutil.copytree(author.root, tmp_path / "copy")]
+    said = [
+        author.json("compile", "one", "--file", file, cwd=root)
+        for file, root in zip(files, roots, strict=True)
+    ]
     assert files[0].read_bytes() == files[1].read_bytes()
     assert said[0]["digest"] == inspect(packed(author.root)).listing.digest
     assert b'"task_id": "w"' in zipfile.ZipFile(files[0]).read(bundle.SPECS)

@@ -248,6 +248,7 @@ def test_a_project_gets_only_the_secrets_that_it_lists_and_none_of_the_servers(s
     assert result_of(server, "limited")["variables"] == ["listed", "unlisted", "of_the_host"]
 
 
+@pytest.mark.slow
 def test_dependencies_are_installed_on_the_server_at_their_locked_versions(server, author):
     def add_wheel(version):
         (author.root / "wheels").mkdir(exist_ok=True)
@@ -367,6 +368,7 @@ def test_a_drained_server_starts_no_task_until_it_resumes(server, author, tmp_pa
     assert result(server, run, "says") == "done"
 
 
+@pytest.mark.slow
 def test_promote_sends_the_same_bytes_to_another_server_which_keeps_them_over_a_restart(
     server, tmp_path
 ):
@@ -392,6 +394,10 @@ def test_promote_sends_the_same_bytes_to_another_server_which_keeps_them_over_a_
         gate.touch()
         assert prod.get(f"{under_way}/taskInstances/first")["state"] == "scheduled"
         prod.send("POST", "admin/resume")
+        assert result(prod, under_way, "says") == "tested"
+
+        assert prod.stop() == 0
+        prod.start().send("POST", f"{under_way}/clear", {"dry_run": False})
         assert result(prod, under_way, "says") == "tested"
 
 
