@@ -10,7 +10,9 @@ from dexaflow.model.spec import DagSpec
 _ADDRESS = rb" at 0x[0-9a-f]+"
 _CLOCK_READING = rb"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d\.\d{3,}"
 """People write whole seconds. A moment with a fraction comes from `now()`."""
-_UNSTABLE = re.compile(_ADDRESS + b"|" + _CLOCK_READING)
+_HASH_OF_PATH = rb"unusual_prefix_[0-9a-f]{40}_"
+"""In the name of a Dag file's module. It differs for each place where a bundle is unpacked."""
+_UNSTABLE = re.compile(b"|".join([_ADDRESS, _CLOCK_READING, _HASH_OF_PATH]))
 
 
 def digest(spec: DagSpec) -> str:

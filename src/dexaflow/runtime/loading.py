@@ -66,7 +66,7 @@ def load_file(codebase: Codebase, file: str) -> DagFile:
     try:
         sdk_patches.load_plugins()
         with applying_defaults(codebase.overrides):
-            found = _import(path, codebase)
+            found = _import(path)
     except KeyboardInterrupt:
         raise
     except BaseException as error:
@@ -88,14 +88,12 @@ def import_time_limit(path: Path) -> float | None:
     return seconds if seconds > 0 else None
 
 
-def _import(path: Path, codebase: Codebase) -> list[tuple[Any, str]]:
+def _import(path: Path) -> list[tuple[Any, str]]:
     """Each Dag, and where it is declared."""
     if not path.is_file():
         raise UserError(f"There is no file {path}.")
     return [
-        (dag, location)
-        for location, source in _sources(path)
-        for dag in _execute(_new_module(location, codebase), location, source)
+        (dag, location) for location, source in _sources(path) for dag in _execute(location, source)
     ]
 
 
@@ -113,8 +111,9 @@ def _sources(path: Path) -> Iterator[tuple[str, bytes]]:
                     yield f"{path}/{name}", source
 
 
-def _execute(module: ModuleType, location: str, source: bytes) -> list[Any]:
+def _execute(location: str, source: bytes) -> list[Any]:
     """Always from the source: bytecode cannot tell two edits in one second apart."""
+    module = _new_module(location)
     DagContext.autoregistered_dags.clear()
     DagContext.current_autoregister_module_name = module.__name__
     sys.modules[module.__name__] = module
@@ -135,9 +134,8 @@ def _dag_id(dag: Any) -> str:
     return str(dag.dag_id)
 
 
-def _new_module(location: str, codebase: Codebase) -> ModuleType:
-    """Specs and XComs hold its name, so that is the same wherever the project is unpacked."""
-    name = get_unique_dag_module_name(os.path.relpath(location, Path(codebase.root).parent))
+def _new_module(location: str) -> ModuleType:
+    name = get_unique_dag_module_name(location)
     spec = importlib.util.spec_from_loader(name, SourceFileLoader(name, location))
     assert spec
     return importlib.util.module_from_spec(spec)
