@@ -120,7 +120,7 @@ async def test_an_exit_without_a_result_is_a_failure(project, code, failure):
     seen = await project.run("die")
     assert (seen.succeeded, seen.exited.result) == (False, None)
     assert failure in seen.exited.failure
-    assert failure in seen.text
+    assert failure not in seen.text, "the engine logs it, once"
 
 
 @pytest.mark.parametrize("apart", ["env={}", "stdin=subprocess.DEVNULL"])

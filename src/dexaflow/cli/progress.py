@@ -33,6 +33,7 @@ class Progress(Observer):
         self._names: dict[UUID, str] = {}
         self._states: dict[UUID, TaskState] = {}
         self._counts: Counter[TaskState] = Counter()
+        self._warnings: set[str] = set()
         self._summary = Spinner("dots")
 
     def __rich__(self) -> RenderableType:
@@ -55,9 +56,17 @@ class Progress(Observer):
         self._print(
             segment
             for line in decode_lines(chunk.data)
-            if not line.is_chatter
+            if not line.is_chatter and self._is_news(line)
             for segment in self._line(chunk.log_id, describe(line), _LEVEL_STYLES.get(line.level))
         )
+
+    def _is_news(self, line: LogLine) -> bool:
+        """Python's and Airflow's warnings about a file would come again with each of its tasks."""
+        if line.level != "warning" or not line.is_airflows:
+            return True
+        is_new = line.event not in self._warnings
+        self._warnings.add(line.event)
+        return is_new
 
     def _note(self, instance: TaskInstance) -> bool:
         """Whether it has reached a state that is worth a line."""

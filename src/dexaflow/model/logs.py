@@ -43,10 +43,14 @@ class LogLine(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def is_chatter(self) -> bool:
         """Whether it is the SDK's routine talk, and not the task's own output or a problem."""
-        if self.event.startswith(_FOLD_MARKERS):
-            return True
+        is_routine = self.level in ("debug", "info") and self.is_airflows
+        return is_routine or self.event.startswith(_FOLD_MARKERS)
+
+    @property
+    def is_airflows(self) -> bool:
+        """Whether Airflow's own code said it, and not an operator or the user's."""
         logger = self.logger or "task"
-        if self.level not in ("debug", "info") or logger.startswith(_OPERATOR_LOGGERS):
+        if logger.startswith(_OPERATOR_LOGGERS):
             return False
         return logger in _SDK_LOGGERS or logger.startswith("airflow.")
 

@@ -112,9 +112,7 @@ class Execution(Caller):
             await self.site.family.kill_strays_of(worker)
         if self.stop_reason or exit.code == 0:
             return self.stop_reason
-        failure = self.import_failure(exit) if self.import_timeout else f"The process {exit}."
-        self.note(failure)
-        return failure
+        return self.import_failure(exit) if self.import_timeout else f"The process {exit}."
 
     async def _attempt(self) -> str | None:
         if self.stop_reason:
@@ -127,7 +125,6 @@ class Execution(Caller):
                 raise
             return self.stop_reason
         except (UserError, OSError) as error:
-            self.note(str(error))
             return str(error)
         except Exception as error:
             logging.exception("Execution %s failed in the agent.", self.id)

@@ -67,9 +67,12 @@ class TaskExecution(Execution):
             worker.dismiss()
             outcome = Exit(0)
         failure = await self.judge(worker, outcome)
-        if not (failure or self.result or self.has_succeeded):
-            self.note(failure := "The process exited before the task had ended.")
-        return None if self.has_succeeded else failure
+        if not (self.result or self.has_succeeded):
+            return failure or "The process exited before the task had ended."
+        # The engine logs why a task has no result. Of a death after the result it never hears.
+        if failure and not self.stop_reason:
+            self.note(failure)
+        return None
 
     # Finding a worker.
 
