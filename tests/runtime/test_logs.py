@@ -118,6 +118,6 @@ async def test_a_leftover_child_does_not_hold_the_end_of_its_task(project):
     project.tasks("""
         def leave():
             import subprocess
-            subprocess.Popen(["yes"], start_new_session=True)
+            subprocess.Popen(["yes", "y" * 1000], start_new_session=True)
     """)
     assert (await project.run("leave")).succeeded

@@ -60,6 +60,15 @@ def test_maps_that_together_are_too_wide_for_a_run_fail_the_last(store, tmp_path
 
 
 @ON_SQLITE
+def test_a_state_store_refuses_a_number_that_it_would_lose(rig):
+    rig.register(TaskSpec(task_id="a"))
+    rig.trigger()
+    task = rig.agent.task("a")
+
+    assert "finite" in task.write(SetTaskStateStore(task.ti.id, "k", inf, None)).detail["message"]
+
+
+@ON_SQLITE
 def test_a_trigger_with_no_time_limit_keeps_it_over_a_restart(rig):
     rig.register(TaskSpec(task_id="a"))
     rig.trigger()

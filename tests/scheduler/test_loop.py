@@ -101,6 +101,13 @@ def test_the_loss_of_an_agent_is_not_forgotten_with_a_failed_commit(rig):
     assert b"It was killed." in b"".join(rig.logs.lines(rig.instances()[0].id))
 
 
+def test_an_executor_can_tell_of_an_agent_that_dies_while_commits_fail(rig):
+    rig.unreliable.next_commit = "fails"
+    rig.scheduler.step()
+
+    assert rig.scheduler.known_agents() == [rig.agent.id]
+
+
 def test_a_refused_command_leaves_the_others_of_its_batch_alone(rig):
     rig.register(*CHAIN)
     trigger = TriggerRun(dag_id="sales", run_id="run", triggered_by=TriggeredBy.TEST)

@@ -97,6 +97,7 @@ class Scheduler:
         self._ids = ids or Ids()
         self._guard = guard
         self._state: State | None = None
+        self._known_agents: Collection[UUID] = ()
         self._agents = Agents(self._fail_unsent)
         self._suspicion = Suspicion()
         self._inbox: list[_Input] = []
@@ -228,7 +229,8 @@ class Scheduler:
         self._post(lambda batch: inbound.lose(batch, agent_id, reason), must_repeat=True)
 
     def known_agents(self) -> Collection[UUID]:
-        return list(self._state.agents) if self._state else []
+        """Also while the store is out of reach, when an agent is likeliest to give up."""
+        return list(self._known_agents)
 
     def is_busy(self, agent_id: UUID) -> bool:
         return self._state is None or self._state.engine.is_busy(agent_id)
@@ -269,6 +271,7 @@ class Scheduler:
             faults = self._suspicion.faults
             try:
                 self._state = State(transaction, self._settings, self._ids, faults)
+                self._known_agents = self._state.agents.keys()
                 return self._state
             except BlamedError as error:
                 if is_outage(error) or error.culprit in [fault.culprit for fault in faults]:

@@ -1,19 +1,16 @@
 """One execution's log on its way to the scheduler."""
 
 import asyncio
-import logging
-import os
 from collections import deque
 from collections.abc import Callable
-from tempfile import SpooledTemporaryFile
 from uuid import UUID
 
 from dexaflow.model.protocol import LogChunk
+from dexaflow.runtime.agent.log_spool import CHUNK, LogSpool
 
-_CHUNK = 128 * 1024
-_WINDOW = 4 * _CHUNK
+_WINDOW = 4 * CHUNK
 """The bytes that may be sent and not yet acknowledged."""
-_BACKLOG = 4 * _CHUNK
+_BACKLOG = 4 * CHUNK
 """The bytes that may wait behind those, before the task has to wait too."""
 _SPOOL = 256 * 1024 * 1024
 """The same while there is no connection, when they wait on disk."""
@@ -36,33 +33,26 @@ class LogQueue:
         self._on_growth = on_growth
         self._connected = connected
         self._closed = False
-        self._waiting = SpooledTemporaryFile(max_size=2 * _BACKLOG)  # noqa: SIM115
-        self._start = self._end = 0
+        self._waiting = LogSpool()
         self._in_flight: deque[LogChunk] = deque()
         self._repeat = False
         self._sent = 0
 
     @property
     def congested(self) -> bool:
-        return self._end - self._start > (_BACKLOG if self._connected else _SPOOL)
+        can_spool = not self._connected and self._waiting.has_disk
+        return self._waiting.size > (_SPOOL if can_spool else _BACKLOG)
 
     @property
     def has_full_chunk(self) -> bool:
-        return self._end - self._start >= _CHUNK and self._room() > 0
+        return self._waiting.size >= CHUNK and self._room() > 0
 
     @property
     def fits_next_frame(self) -> bool:
-        return self._end - self._start <= self._room()
+        return self._waiting.size <= self._room()
 
     def append(self, lines: bytes) -> None:
-        try:
-            self._waiting.seek(self._end)
-            self._waiting.write(lines)
-            self._waiting.flush()
-        except OSError as error:
-            logging.error("Lines of log %s are lost, for want of disk: %s", self._log_id, error)
-            return
-        self._end += len(lines)
+        self._waiting.append(lines)
         self._on_growth(self)
 
     def close(self) -> None:
@@ -73,16 +63,11 @@ class LogQueue:
         """What can be sent now."""
         chunks = list(self._in_flight) if self._repeat else []
         self._repeat = False
-        while self._start < self._end and self._room() > 0:
-            self._waiting.seek(self._start, os.SEEK_SET)
-            data = self._waiting.read(min(_CHUNK, self._end - self._start))
-            if not data.endswith(b"\n"):
-                data += self._waiting.readline()
+        while self._waiting.size and self._room() > 0:
+            data = self._waiting.pop()
             chunks.append(LogChunk(self._log_id, self._execution_id, self._sent, data))
             self._in_flight.append(chunks[-1])
-            self._start += len(data)
             self._sent += len(data)
-        self._reclaim()
         if self.on_relief:
             self.on_relief()
         return chunks
@@ -90,7 +75,7 @@ class LogQueue:
     def acknowledged(self, size: int) -> None:
         while self._in_flight and self._in_flight[0].offset < size:
             self._in_flight.popleft()
-        if self._start < self._end:
+        if self._waiting.size:
             self._on_growth(self)
         self._settle()
 
@@ -106,17 +91,7 @@ class LogQueue:
     def _room(self) -> int:
         return _WINDOW - (self._sent - self._in_flight[0].offset if self._in_flight else 0)
 
-    def _reclaim(self) -> None:
-        """Move a small rest to the front, so that a steady stream never grows the file."""
-        if self._start and self._end - self._start <= min(self._start, _BACKLOG):
-            self._waiting.seek(self._start)
-            rest = self._waiting.read(self._end - self._start)
-            self._waiting.seek(0)
-            self._waiting.write(rest)
-            self._start, self._end = 0, len(rest)
-
     def _settle(self) -> None:
-        done = self._closed and self._start == self._end and not self._in_flight
+        done = self._closed and not self._waiting.size and not self._in_flight
         if done and not self.stored.done():
-            self._waiting.close()
             self.stored.set_result(None)

@@ -29,6 +29,7 @@ from dexaflow.scheduler.requests.dispatch import (
     Response,
     answer,
     checked_key,
+    checked_state,
     perform,
     response,
 )
@@ -99,7 +100,7 @@ def _set_state(request: SetAssetState, caller: Caller) -> None:
     entry = AssetStateEntry(
         asset_id=_require(request, caller).id,
         key=checked_key(request.key),
-        value=request.value,
+        value=checked_state(request.value),
         updated_at=caller.batch.now,
         updated_by=_writer(caller),
     )

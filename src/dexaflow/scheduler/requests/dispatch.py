@@ -4,6 +4,7 @@ A handler raises `UserError` where Airflow's API server would answer with an err
 """
 
 from functools import singledispatch
+from math import isfinite
 from typing import Any
 from uuid import UUID
 
@@ -62,6 +63,13 @@ def checked_key(key: str) -> str:
             f"The key {key[:40]!r}... has {len(key):,} characters, and the limit is {LONGEST_KEY}."
         )
     return key
+
+
+def checked_state(value: Any) -> Any:
+    """A state store keeps JSON, in which these would turn into null."""
+    if isinstance(value, float) and not isfinite(value):
+        raise UserError(f"A state store takes only finite numbers, and not {value}.")
+    return value
 
 
 def response(sdk_type: str, /, **fields: Any) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from dexaflow.scheduler.requests.dispatch import (
     Response,
     answer,
     checked_key,
+    checked_state,
     perform,
     response,
 )
@@ -32,7 +33,7 @@ def _set(request: SetTaskStateStore, caller: Caller) -> None:
         **instance.run_key._asdict(),
         **instance.key._asdict(),
         key=checked_key(request.key),
-        value=request.value,
+        value=checked_state(request.value),
         updated_at=caller.batch.now,
         expires_at=request.expires_at,
     )
