@@ -7,10 +7,11 @@ from socket import gethostname
 from fastapi import HTTPException
 
 from dexaflow.api.call import Call
-from dexaflow.api.routing import PUBLIC, Routes
+from dexaflow.api.routing import PUBLIC, Routes, in_thread
 from dexaflow.api.views import Json
 from dexaflow.model.access import Role
-from dexaflow.store import StoreError
+from dexaflow.scheduler.leadership import NotLeaderError
+from dexaflow.store import StoreError, leases
 from dexaflow.web.bundle import airflow_version
 
 routes = Routes()
@@ -35,6 +36,8 @@ async def get_health(call: Call) -> Json:
     try:
         answer = asyncio.wrap_future(call.services.scheduler.pulse())
         pulse = await asyncio.wait_for(answer, _HEALTH_TIMEOUT)
+    except NotLeaderError:
+        store_is_up = await in_thread(call, lambda: _reaches_store(call))
     except StoreError:
         store_is_up = False
     except TimeoutError:
@@ -84,6 +87,14 @@ async def get_auth_menus(call: Call) -> Json:
 @routes.get("/ui/teams", Role.VIEWER)
 async def list_teams(call: Call) -> None:
     raise HTTPException(403, "This server has no teams.")
+
+
+def _reaches_store(call: Call) -> bool:
+    try:
+        leases.roster(call.tx)
+    except StoreError:
+        return False
+    return True
 
 
 def _part(name: str, seen_at: datetime | None, details: Json) -> Json:
