@@ -6,10 +6,11 @@ from random import Random
 import pytest
 from msgspec import structs
 
-from dexaflow.engine.automation import starts
+from dexaflow.engine.automation import backfills, starts
 from dexaflow.engine.executions import dispatch
 from dexaflow.engine.runs import lifecycle, residence
 from dexaflow.engine.tasks import creation, progress
+from dexaflow.model.backfill import Backfill, BackfillRequest, CreateBackfill
 from dexaflow.model.commands import ClearRun, SetSchedulingState, TriggerRun
 from dexaflow.model.dag import Dag, DagWarning
 from dexaflow.model.data import Variable
@@ -19,7 +20,7 @@ from dexaflow.model.sdk.reads import GetTICount
 from dexaflow.model.sdk.writes import PutVariable, RetryTask, SetTaskStateStore
 from dexaflow.model.spec import TaskSpec
 from dexaflow.model.states import RunState, SchedulingState, TaskState, TriggeredBy
-from dexaflow.model.timetable import CronTriggerTimetable
+from dexaflow.model.timetable import CronTriggerTimetable, DataInterval, RunInfo
 from tests.scheduler.automation.world import ON_SQLITE
 from tests.support.records import NOW
 
@@ -189,6 +190,24 @@ def test_a_dag_whose_runs_cannot_be_made_is_paused_with_a_warning(rig, monkeypat
     assert rig.agent.task("a")
     with rig.store.transaction() as tx:
         assert not tx.all(DagWarning)
+
+
+@ON_SQLITE
+def test_a_backfill_whose_runs_cannot_be_made_is_paused(rig, monkeypatch):
+    rig.register(*CHAIN, timetable=CronTriggerTimetable(("0 * * * *",)))
+    dates = [NOW - timedelta(days=days) for days in (2, 1)]
+    request = BackfillRequest(dag_id="sales", from_date=dates[0], to_date=NOW, max_active_runs=1)
+    runs = tuple(RunInfo(date, DataInterval(date, date)) for date in dates)
+    rig.command(CreateBackfill(structs.replace(request, drain=True), runs))
+    break_when(monkeypatch, backfills, "create_run", lambda *_: True)
+
+    rig.agent.task("a").succeed()
+    rig.agent.task("b").succeed()
+    recover(rig)
+
+    with rig.store.transaction() as tx:
+        assert tx.get(Backfill, 1).is_paused
+    assert_others_run(rig)
 
 
 @ON_SQLITE

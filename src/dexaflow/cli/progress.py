@@ -13,7 +13,7 @@ from rich.text import Text
 
 from dexaflow.cli.terminal import STATE_STYLES, printable
 from dexaflow.model.changes import Changes
-from dexaflow.model.logs import decode_lines, describe
+from dexaflow.model.logs import LogLine, decode_lines, describe
 from dexaflow.model.protocol import LogChunk
 from dexaflow.model.run import Callback, TaskInstance
 from dexaflow.model.states import TaskState

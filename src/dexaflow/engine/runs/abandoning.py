@@ -32,6 +32,10 @@ def _pause(world: World, snapshot: Snapshot, dag_id: str, reason: str, fault: Fa
         snapshot.warnings.append(warning)
         world.save(dag)
         world.save(warning)
+    # A backfill makes its runs even for a Dag that is paused.
+    for backfill in (it for it in snapshot.backfills.unfinished if it.dag_id == dag_id):
+        backfill.is_paused = True
+        world.save(backfill)
 
 
 def _fail(world: World, stored: StoredRun, reason: str, fault: Fault) -> None:
