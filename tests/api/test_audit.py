@@ -1,6 +1,7 @@
 import json
 
 from tests.api.story import TASKS
+from tests.support.api import serving
 
 
 def test_the_starts_and_ends_of_tries_are_events(told):
@@ -45,3 +46,14 @@ def test_a_change_to_a_try_is_found_by_that_try_and_a_refused_one_is_not_recorde
     found = busy.column("/eventLogs", "event", task_instance_id=noted["id"])
 
     assert found == ["running", "success", "patch_task_instance"]
+
+
+def test_a_password_is_masked_even_where_masking_is_switched_off(api, tmp_path):
+    settings = {"hide_sensitive_var_conn_fields": False}
+    with serving(api.rig.store, tmp_path, settings=settings) as api:
+        login = {"username": "ana", "password": "hunter22"}
+        api.send("POST", "/auth/users", login | {"role": "viewer"})
+        api.send("POST", "/auth/token", login)
+
+        assert api.column("/eventLogs", "event") == ["create_user", "create_token"]
+        assert "hunter22" not in str(api.get("/eventLogs"))

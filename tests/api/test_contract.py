@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from dexaflow.model.opaque import pack
 from tests.support.contract import promises, schemas, shape_of
 
 NAMES = {
@@ -90,6 +91,7 @@ def test_every_filter_and_order_of_every_list_runs(told):
         ({"executor": "Celery"}, 400, "executors"),
         ({"region_index": 1}, 400, "needs a region_id"),
         ({"cursor": "nonsense"}, 400, "The cursor is not from this list"),
+        ({"cursor": pack([2**70, "0" * 32])}, 400, "The cursor is not from this list"),
         ({"limit": -1}, 422, "greater than or equal to 0"),
         ({"map_index": 2**70}, 422, "less than"),
         ({"state": "happy"}, 422, "state"),

@@ -23,6 +23,7 @@ DAY = "/dags/broken/dagRuns/day_1"
         ({"conf_contains": "100% it's"}, "full"),
         ({"conf_contains": "1%s"}, ""),
         ({"tags": "money", "dag_version": 1}, "full"),
+        ({"start_date": "2026-03-01T12:00:40Z", "end_date": "2026-06-01"}, "day_1"),
         ({"teams": "any"}, ""),
     ],
 )

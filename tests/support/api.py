@@ -25,6 +25,7 @@ class _Stepping:
     def __init__(self, rig):
         self._rig = rig
         self._lock = Lock()
+        self.observers = rig.scheduler.observers
 
     def ask(self, codebase, job):
         """The rig's agent runs no code, and would never answer."""

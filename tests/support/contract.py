@@ -69,10 +69,9 @@ def check(value, schema):
 def check_response(response):
     promise = _promise_for(response.request.method, response.request.url.raw_path.decode())
     is_json = response.headers.get("content-type", "").startswith("application/json")
-    if response.status_code == 422:
-        check(response.json(), "HTTPValidationError")
-    elif response.is_error and is_json:
-        check(response.json(), "HTTPExceptionResponse")
+    if response.is_error and is_json:
+        is_list = response.status_code == 422 and isinstance(response.json()["detail"], list)
+        check(response.json(), "HTTPValidationError" if is_list else "HTTPExceptionResponse")
     elif promise and is_json:
         answer = promise.operation["responses"][str(response.status_code)]
         check(response.json(), answer["content"]["application/json"]["schema"])

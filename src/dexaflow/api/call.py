@@ -23,8 +23,8 @@ from dexaflow.store.browse.listing import Listing, Page, Query
 T = TypeVar("T")
 
 _SCHEDULER_TIMEOUT = 60
-_NEVER_AUDITED = ("value", "val", "extra", "content")
-"""The keys under which Variables, Connections, XComs and files hold what they hold."""
+_NEVER_AUDITED = ("password", "value", "val", "extra", "content")
+"""Whatever the settings say: the secrets of users, Variables, Connections, XComs and files."""
 _LONGEST_EXTRA = 10_000
 
 

@@ -1,6 +1,5 @@
 """Logs. Their lines are stored as they are sent, and are streamed without being parsed."""
 
-from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Annotated
@@ -17,6 +16,7 @@ from dexaflow.api.routing import NDJSON, Routes
 from dexaflow.api.views import Json
 from dexaflow.model.access import Role
 from dexaflow.model.errors import NotFoundError, UserError
+from dexaflow.model.opaque import pack, unpack
 from dexaflow.model.run import Callback, Deadline
 from dexaflow.model.states import TaskState
 from dexaflow.store import lookups
@@ -124,12 +124,12 @@ def _as_json(blocks: Iterable[bytes], token: str | None) -> Iterator[bytes]:
 def _token(extents: Sequence[Extent]) -> str:
     """How far the last few segments were read. Those before them have long been complete."""
     ends = {extent.segment: extent.end for extent in extents[-_SEGMENTS_IN_TOKEN:]}
-    return urlsafe_b64encode(msgspec.json.encode(ends)).decode().rstrip("=")
+    return pack(ends)
 
 
 def _after(extents: Sequence[Extent], token: str) -> list[Extent]:
     try:
-        ends = msgspec.json.decode(urlsafe_b64decode(token + "=="), type=dict[str, int])
+        ends = unpack(token, dict[str, int])
     except ValueError:
         raise UserError("The token is not a continuation_token of a log.") from None
     oldest = min(ends) if len(ends) >= _SEGMENTS_IN_TOKEN else ""

@@ -16,13 +16,12 @@ from dexaflow.api.queries import parse_batch
 from dexaflow.api.routing import NDJSON, Routes, in_thread
 from dexaflow.api.views import Json, cursor_collection
 from dexaflow.api.views.runs import light_run_view, run_view, run_views
-from dexaflow.engine.timetables.ticks import time_zone
 from dexaflow.model.access import Role
 from dexaflow.model.commands import ExplainRun
 from dexaflow.model.data import RETURN_KEY
 from dexaflow.model.errors import ConflictError, NotFoundError, UserError
 from dexaflow.model.run import Run, RunKey, TaskSelector
-from dexaflow.model.timetable import Timetable, time_part
+from dexaflow.model.timetable import Timetable, time_part, time_zone
 from dexaflow.store.browse.instances import results
 from dexaflow.store.browse.runs import RUNS, latest
 

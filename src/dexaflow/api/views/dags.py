@@ -1,11 +1,8 @@
 """Dags, their versions and their tasks."""
 
-from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Mapping
 from datetime import timedelta
 from inspect import cleandoc
-
-import msgspec
 
 from dexaflow.api.views import Json
 from dexaflow.model.assets import (
@@ -20,6 +17,7 @@ from dexaflow.model.assets import (
 )
 from dexaflow.model.dag import Version
 from dexaflow.model.errors import NotFoundError
+from dexaflow.model.opaque import pack, unpack
 from dexaflow.model.spec import DagSpec, ParamSpec, TaskSpec
 from dexaflow.model.states import RunType
 from dexaflow.store.browse.dags import ListedDag
@@ -140,13 +138,13 @@ def asset_expression(condition: AssetCondition | None, ids: Mapping[AssetKey, in
 
 
 def file_token(project: str, file: str) -> str:
-    return urlsafe_b64encode(msgspec.json.encode([project, file])).decode().rstrip("=")
+    return pack([project, file])
 
 
 def file_of(token: str) -> tuple[str, str]:
     """Anyone can write a token, so check that the store knows its project and file."""
     try:
-        return msgspec.json.decode(urlsafe_b64decode(token + "=="), type=tuple[str, str])
+        return unpack(token, tuple[str, str])
     except ValueError:
         raise NotFoundError("No file has this token.") from None
 

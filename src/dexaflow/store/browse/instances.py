@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from uuid import UUID
 
 import sqlalchemy as sa
-from annotated_types import Ge
+from annotated_types import Interval
 
 from dexaflow.model.data import TaskStateEntry
 from dexaflow.model.errors import UserError
@@ -43,6 +43,7 @@ NO_REGION = UUID(int=0)
 """How Airflow's clients name the part of a run that is in no map and no loop."""
 
 _IDS_A_QUERY = 500
+_Iteration = Annotated[int, Interval(ge=1, lt=2**31)]
 _tries = task_instance.c
 _duration = Seconds(_tries.start_date, _tries.end_date)
 _region_index = sa.case(
@@ -120,7 +121,7 @@ INSTANCES = records(
         "task_ids": among(_tries.task_id),
         "is_mapped": whether(_tries.map_index >= 0),
         "map_index": among(_tries.map_index),
-        "iteration": Filter(Annotated[int, Ge(1)], lambda number: _tries.iteration == number),
+        "iteration": Filter(_Iteration, lambda number: _tries.iteration == number),
         **span(_tries.start_date, _tries.end_date),
         **between("updated_at", _tries.updated_at),
         **between("duration", _duration),

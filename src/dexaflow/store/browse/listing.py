@@ -1,8 +1,8 @@
 """Filtering, ordering and paging, for every list."""
 
-from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
@@ -10,6 +10,7 @@ import msgspec
 import sqlalchemy as sa
 
 from dexaflow.model.errors import UserError
+from dexaflow.model.opaque import pack, unpack
 from dexaflow.store.browse.filters import Column, Condition, Filters, shape_of
 from dexaflow.store.tables import TABLES
 from dexaflow.store.transaction import Transaction, record_from
@@ -148,8 +149,8 @@ class Listing(Generic[T]):
             [self.build(row) for row in rows],
             count(tx, narrowed.limit(COUNT_LIMIT)) if query.cursor or has_more else len(rows),
             COUNT_LIMIT,
-            _encode(rows[-1][-width:]) if rows and has_next else None,
-            _BACKWARD + _encode(rows[0][-width:]) if rows and has_previous else None,
+            pack(rows[-1][-width:]) if rows and has_next else None,
+            _BACKWARD + pack(rows[0][-width:]) if rows and has_previous else None,
         )
 
 
@@ -199,18 +200,20 @@ def _after(orders: Sequence[_Order], values: Sequence[Any]) -> Condition:
     return rest if first.nullable else not_before & rest
 
 
-def _encode(values: Sequence[Any]) -> str:
-    return urlsafe_b64encode(msgspec.json.encode(list(values))).decode().rstrip("=")
-
-
 def _decode(cursor: str, orders: Sequence[_Order]) -> list[Any]:
     try:
-        values = msgspec.json.decode(urlsafe_b64decode(cursor.removeprefix(_BACKWARD) + "=="))
+        values = unpack(cursor.removeprefix(_BACKWARD), list[Any])
         return [
-            msgspec.convert(value, shape_of(order.column) | None)
+            _storable(msgspec.convert(value, shape_of(order.column) | None))
             for order, value in zip(orders, values, strict=True)
         ]
-    except (ValueError, TypeError):
+    except (ValueError, OverflowError):
         raise UserError(
             "The cursor is not from this list in this order. Start again with an empty cursor."
         ) from None
+
+
+def _storable(value: Any) -> Any:
+    if isinstance(value, int) and value.bit_length() > 63:
+        raise OverflowError
+    return value.astimezone(UTC) if isinstance(value, datetime) else value

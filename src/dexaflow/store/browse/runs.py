@@ -36,6 +36,7 @@ from dexaflow.store.transaction import Transaction, record_from
 
 _duration = Seconds(run.c.start_date, run.c.end_date)
 _updated_at = sa.func.coalesce(run.c.end_date, run.c.start_date, run.c.queued_at)
+_span = span(run.c.start_date, run.c.end_date)
 _conf = sa.type_coerce(run.c.conf, Words())
 
 
@@ -87,7 +88,10 @@ RUNS = records(
         **between("logical_date", run.c.logical_date),
         **between("updated_at", _updated_at),
         **between("duration", _duration),
-        **span(run.c.start_date, run.c.end_date),
+        **_span,
+        # Airflow has no such filters, but airflowctl sends them.
+        "start_date": _span["start_date_gte"],
+        "end_date": _span["end_date_lte"],
         "conf_contains": Filter(str, _conf_contains),
         "dag_version": Filter(
             list[int], lambda numbers: of_versions(run.c.version_id, version.c.number.in_(numbers))
