@@ -308,6 +308,18 @@ def test_a_bad_bundle_is_refused_and_the_current_version_stays(server, author):
     assert result_of(server, "guarded") == 1
 
 
+def test_a_compiled_bundle_deploys_without_its_workspace(server, author, tmp_path):
+    author.write({"dags/packed/dag.py": dag("packed", "return 7")})
+    file = tmp_path / "packed.dexaflow"
+    author.ok("compile", "packed", "--file", file)
+    (tmp_path / "cut.dexaflow").write_bytes(file.read_bytes()[:-1])
+    elsewhere = {"cwd": tmp_path, "DEXAFLOW_TOKEN": server.token, "DEXAFLOW_TARGET": server.url}
+    assert "cut short" in author.refused("deploy", "cut.dexaflow", **elsewhere)
+    author.ok("deploy", file.name, **elsewhere)
+    assert result_of(server, "packed") == 7
+    author.ok("status", "packed")
+
+
 def test_a_deploy_whose_plan_is_out_of_date_is_refused(server, author):
     for number in (1, 2):
         author.write({"dags/raced/dag.py": dag("raced", f"return {number}")})
