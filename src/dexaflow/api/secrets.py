@@ -33,7 +33,7 @@ def masked_connection(
         shown: str | None = json.dumps(_hidden(extra, is_secret, False))
     else:
         shown = connection.extra and MASK
-    password = _hidden(connection.password, is_secret, is_secret("password"))
+    password = _hidden(connection.password or None, is_secret, is_secret("password"))
     return structs.replace(connection, password=password, extra=shown)
 
 
