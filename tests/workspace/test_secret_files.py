@@ -63,6 +63,14 @@ def test_yaml_changes_no_password(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "value", ['"x://h/s"', "x://h/s  # why", """'{"conn_type": "x", "host": "h", "schema": "s"}'"""]
+)
+def test_quotes_and_comments_are_no_part_of_a_connection(tmp_path, value):
+    found = read_connections(saved(tmp_path, "c.env", f"db={value}"))
+    assert found == [Connection(conn_id="db", conn_type="x", host="h", schema="s")]
+
+
+@pytest.mark.parametrize(
     ("name", "text", "message"),
     [
         ("c.json", '{"a": "x://",\n}', "c.json:2: this is not JSON"),

@@ -1,5 +1,6 @@
 """The root command. A subcommand's module is imported only when it is the one that runs."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -44,6 +45,8 @@ COMMANDS = {
 
 def main() -> None:
     UsageError.exit_code = 1  # like all other bad input; 2 means that a run failed
+    if isinstance(sys.stdout, io.TextIOWrapper):  # in a locale that lacks some character
+        sys.stdout.reconfigure(errors="backslashreplace")
     app = _build(_wanted())
     try:
         app(prog_name="dexaflow")

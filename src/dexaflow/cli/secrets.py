@@ -93,7 +93,7 @@ def add_shared_commands(
         records = secrets_of(target, kind).all(reveal=True)
         text = as_text(records, suffix)
         if file == "-":
-            sys.stdout.write(text)
+            sys.stdout.buffer.write(text.encode())
             return
         _write_privately(file, text)
         result = {"file": file, "exported": list(map(kind.name_of, records))}

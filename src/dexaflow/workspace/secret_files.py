@@ -36,7 +36,7 @@ def connection_from(conn_id: str, given: Any) -> Connection:
     if isinstance(given, list) and len(given) == 1:
         given = given[0]
     if isinstance(given, str):
-        given = _object("it", given) if given.lstrip().startswith("{") else {"uri": given.strip()}
+        given = _from_line(given)
     if not isinstance(given, dict):
         raise UserError("it must be one URI, or one object.")
     if unknown := [str(key) for key in given if key not in _KEYS]:
@@ -181,6 +181,13 @@ def _env_text(entries: dict[str, str]) -> str:
         if re.search(r"^[\s#]|[=\r\n]|\s$", name) or re.search("[\r\n]", value):
             raise UserError(f"{quoted(name)} does not fit on a line of a .env file. Use .json.")
     return "".join(f"{name}={value}\n" for name, value in entries.items())
+
+
+def _from_line(line: str) -> dict[str, Any]:
+    """Quotes around it and a comment after it can be part of neither a URI nor JSON."""
+    if found := re.fullmatch(r"""(["']?)(\{.*\}|\S+?)\1(\s+#.*)?""", line := line.strip(), re.S):
+        line = found[2]
+    return _object("it", line) if line.startswith("{") else {"uri": line}
 
 
 def _decoded(text: str | None) -> Any:
