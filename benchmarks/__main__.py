@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from benchmarks import authoring, deploying, footprint, scheduling
+from benchmarks import authoring, deploying, footprint, reading, scheduling
 from benchmarks.figures import Figure, comparison
 from benchmarks.systems import SYSTEMS, DexaflowServer, Interpreter, Server, System
 from benchmarks.workloads import Workload, fan_out, map_scaling
@@ -27,6 +27,12 @@ ON_A_SERVER: dict[str, Callable[[Server, int], Iterable[Figure]]] = {
     "fan_out": fan_out(200),
     "layers": Workload("150 Bash and Python tasks in 10 layers", "layers", 150),
     "many_runs": Workload("40 ETL runs at once", "etl", 3, runs=40),
+    "impure": Workload("Chain of 10 whose import is not pure", "impure", 10),
+    "large_xcom": Workload("Three tasks that pass 10 MB", "large_xcom", 3),
+    "talkative": Workload("50,000 lines of log", "talkative", 2),
+    "reused_chain": Workload("Chain of 30, `isolation: run`", "reused_chain", 30),
+    "reused_fan_out": Workload("200 mapped tasks, `isolation: run`", "reused_fan_out", 200),
+    "reads": reading.reads,
     "import_error": authoring.import_error,
     "map_scaling": map_scaling,
     "deferred": footprint.deferred,

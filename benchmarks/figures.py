@@ -27,10 +27,10 @@ class Figure:
         return text
 
 
-def timed(title: str, seconds: Callable[[], float], repeats: int) -> Figure:
-    """Call `seconds` once to warm up, then `repeats` times for the record."""
-    seconds()
-    return Figure(title, "s", [seconds() for _ in range(repeats)])
+def timed(title: str, sample: Callable[[], float], repeats: int, unit: str = "s") -> Figure:
+    """Call `sample` once to warm up, then `repeats` times for the record."""
+    sample()
+    return Figure(title, unit, [sample() for _ in range(repeats)])
 
 
 def comparison(results: Mapping[str, Sequence[Figure]]) -> Table:

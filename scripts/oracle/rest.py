@@ -125,7 +125,10 @@ class RestDriver:
         return self.count(f"{_path(run)}/taskInstances", state=state)
 
     def count(self, path: str, **query: str) -> int:
-        return int(self._request("GET", path, params={"limit": 1, **query})["total_entries"])
+        return int(self.get(path, limit="1", **query)["total_entries"])
+
+    def get(self, path: str, **query: str) -> Any:
+        return self._request("GET", path, params=query)
 
     def _ask_for_token(self) -> str | None:
         credentials = {"username": self.login.username, "password": self.login.password}
