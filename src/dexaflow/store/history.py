@@ -43,6 +43,19 @@ from dexaflow.store.transaction import Transaction
 _UNFINISHED = [RunState.QUEUED, RunState.RUNNING]
 
 
+def _of_one_run(table: sa.Table) -> sa.ColumnElement[bool]:
+    return sa.and_(*(table.c[name] == sa.bindparam(name) for name in RunKey._fields))
+
+
+# A restart loads every unfinished run, and building these costs more than running them.
+_CURRENT = sa.and_(_of_one_run(task_instance), task_instance.c.is_current)
+_INSTANCES = task_instance.select().where(_CURRENT).order_by(task_instance.c.id)
+_REGIONS = region.select().where(_of_one_run(region)).order_by(region.c.id)
+_TRIGGERS = trigger.select().join(task_instance).where(_CURRENT)
+_INPUT_REQUESTS = input_request.select().join(task_instance).where(_CURRENT)
+_DEADLINES = deadline.select().where(_of_one_run(deadline))
+
+
 class StoredHistory:
     """A `History` that reads through whichever transaction the scheduler has open."""
 
@@ -86,21 +99,14 @@ class StoredHistory:
     def stored_run(self, key: RunKey) -> StoredRun | None:
         if not (found := self.run(key)):
             return None
-        tx = self.transaction
-        current = sa.and_(of_run(task_instance, key), task_instance.c.is_current)
+        tx, of = self.transaction, key._asdict()
         return StoredRun(
             found,
-            instances=tx.all(
-                TaskInstance, task_instance.select().where(current).order_by(task_instance.c.id)
-            ),
-            regions=tx.all(
-                Region, region.select().where(of_run(region, key)).order_by(region.c.id)
-            ),
-            triggers=tx.all(Trigger, trigger.select().join(task_instance).where(current)),
-            input_requests=tx.all(
-                InputRequest, input_request.select().join(task_instance).where(current)
-            ),
-            deadlines=tx.all(Deadline, deadline.select().where(of_run(deadline, key))),
+            instances=tx.all(TaskInstance, _INSTANCES, of),
+            regions=tx.all(Region, _REGIONS, of),
+            triggers=tx.all(Trigger, _TRIGGERS, of),
+            input_requests=tx.all(InputRequest, _INPUT_REQUESTS, of),
+            deadlines=tx.all(Deadline, _DEADLINES, of),
         )
 
     def xcom_keys(self, try_id: UUID) -> list[str]:
