@@ -42,7 +42,7 @@ def test_following_a_run_that_succeeds_gives_its_record(cli):
 
 
 def test_a_run_that_waits_says_for_what(cli, lite):
-    cli("pools", "set", "gate", "1")
+    assert cli.json("pools", "set", "gate", "1")["open_slots"] == 1
     cli("runs", "trigger", "pooled", "--run-id", "held", "--follow", "--timeout", "0", code=3)
     eventually(lambda: lite.get("pools/gate")["scheduled_slots"])
     cli("dags", "pause", "pooled")

@@ -8,7 +8,14 @@ import typer
 
 from dexaflow.cli.arguments import parse_conf, parse_moment
 from dexaflow.cli.target import TargetOption
-from dexaflow.cli.terminal import Output, OutputOption, print_json, print_table, printable
+from dexaflow.cli.terminal import (
+    Output,
+    OutputOption,
+    print_json,
+    print_result,
+    print_table,
+    printable,
+)
 from dexaflow.client import Client, connect
 from dexaflow.model.backfill import Reprocess
 
@@ -111,24 +118,30 @@ def list_backfills(
 
 
 @_group.command()
-def pause(backfill_id: BackfillId, target: TargetOption = None) -> None:
+def pause(
+    backfill_id: BackfillId, target: TargetOption = None, output: OutputOption = Output.TEXT
+) -> None:
     """Start no more of its runs for now."""
-    connect(target).put("/api/v2/backfills/{}/pause", backfill_id)
-    print(f"✓ Backfill {backfill_id} is paused")
+    backfill = connect(target).put("/api/v2/backfills/{}/pause", backfill_id)
+    print_result(output, backfill, f"✓ Backfill {backfill_id} is paused")
 
 
 @_group.command()
-def resume(backfill_id: BackfillId, target: TargetOption = None) -> None:
+def resume(
+    backfill_id: BackfillId, target: TargetOption = None, output: OutputOption = Output.TEXT
+) -> None:
     """Go on with a paused backfill."""
-    connect(target).put("/api/v2/backfills/{}/unpause", backfill_id)
-    print(f"✓ Backfill {backfill_id} goes on")
+    backfill = connect(target).put("/api/v2/backfills/{}/unpause", backfill_id)
+    print_result(output, backfill, f"✓ Backfill {backfill_id} goes on")
 
 
 @_group.command()
-def cancel(backfill_id: BackfillId, target: TargetOption = None) -> None:
+def cancel(
+    backfill_id: BackfillId, target: TargetOption = None, output: OutputOption = Output.TEXT
+) -> None:
     """Start no more of its runs. Those that have started finish."""
-    connect(target).put("/api/v2/backfills/{}/cancel", backfill_id)
-    print(f"✓ Backfill {backfill_id} is cancelled")
+    backfill = connect(target).put("/api/v2/backfills/{}/cancel", backfill_id)
+    print_result(output, backfill, f"✓ Backfill {backfill_id} is cancelled")
 
 
 def _show_dates(runs: list[dict[str, Any]], output: Output) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from dexaflow.cli.target import TargetOption
-from dexaflow.cli.terminal import Output, OutputOption, print_json, print_table, printable
+from dexaflow.cli.terminal import Output, OutputOption, print_json, print_result, print_table
 from dexaflow.client import connect
 from dexaflow.model.errors import NotFoundError
 
@@ -52,23 +52,24 @@ def set_pool(
         bool | None, typer.Option(help="Whether deferred tasks keep their slots.")
     ] = None,
     target: TargetOption = None,
+    output: OutputOption = Output.TEXT,
 ) -> None:
     """Make a pool, or change one. What is not given stays as it is."""
     client = connect(target)
     given = {"slots": slots, "description": description, "include_deferred": include_deferred}
     body = {field: value for field, value in given.items() if value is not None}
     try:
-        client.patch("/api/v2/pools/{}", name, body=body, update_mask=list(body))
+        pool = client.patch("/api/v2/pools/{}", name, body=body, update_mask=list(body))
     except NotFoundError:
-        client.post("/api/v2/pools", body={"name": name, **body})
-    print(printable(f"✓ {name} has {'no limit' if slots < 0 else f'{slots} slots'}"))
+        pool = client.post("/api/v2/pools", body={"name": name, **body})
+    print_result(output, pool, f"✓ {name} has {'no limit' if slots < 0 else f'{slots} slots'}")
 
 
 @_group.command()
-def delete(name: Name, target: TargetOption = None) -> None:
+def delete(name: Name, target: TargetOption = None, output: OutputOption = Output.TEXT) -> None:
     """Delete a pool. Tasks that name it will wait."""
     connect(target).delete("/api/v2/pools/{}", name)
-    print(printable(f"✓ Deleted {name}"))
+    print_result(output, {"deleted": [name]}, f"✓ Deleted {name}")
 
 
 def _row(pool: dict[str, Any]) -> tuple[object, ...]:

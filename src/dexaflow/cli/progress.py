@@ -40,7 +40,7 @@ class Progress(Observer):
         return self._summary
 
     def committed(self, changes: Sequence[Changes]) -> None:
-        lines = []
+        lines: list[Segment] = []
         for record in (record for each in changes for record in each.saved):
             if isinstance(record, Callback):
                 self._names[record.id] = f"{record.kind} callback"
