@@ -34,6 +34,7 @@ from dexaflow.scheduler.batch import Batch
 from dexaflow.store.scratch import ScratchStore
 from dexaflow.testing.commentary import PrintedLogs
 from dexaflow.testing.endings import ending_of
+from dexaflow.testing.neighbours import find_dag
 from dexaflow.workspace import load_settings
 
 _A_YEAR = timedelta(days=365).total_seconds()
@@ -49,10 +50,7 @@ def forget_history() -> None:
 
 
 class Bench:
-    def __init__(
-        self, codebase: Codebase, pushes: Pushes, find: Callable[[str], Any], observer: Observer
-    ) -> None:
-        """`find` gives the Dag of an id that a task triggers, if there is one."""
+    def __init__(self, codebase: Codebase, pushes: Pushes, observer: Observer) -> None:
         settings = structs.replace(
             load_settings([], os.environ).settings,
             use_job_schedule=False,
@@ -62,7 +60,6 @@ class Bench:
             killed_task_cleanup_time=_A_YEAR,
         )
         self._codebase = codebase
-        self._find = find
         self._turns = Turns()
         self._worker = InlineWorker(self._turns, pushes, self._enlist)
         self._scheduler = Scheduler(_store(), PrintedLogs(), settings)
@@ -141,13 +138,17 @@ class Bench:
         )
         return structs.replace(spec, tasks=tasks, max_active_tasks=min(spec.max_active_tasks, 1))
 
-    def _enlist(self, dag_id: str) -> None:
-        if dag_id not in self._worker.files and (dag := self._find(dag_id)):
-            asyncio.run_coroutine_threadsafe(self._register(self._adopt(dag)), self._loop).result()
+    def _enlist(self, is_wanted: Callable[[Any], bool], afresh: bool) -> None:
+        known = (dag for file in self._worker.files.values() for dag in file.dags.values())
+        if any(map(is_wanted, known)):
+            return
+        if dag := find_dag(is_wanted, self._codebase.dags_folder):
+            registering = self._register(self._adopt(dag), afresh)
+            asyncio.run_coroutine_threadsafe(registering, self._loop).result()
 
-    async def _register(self, spec: DagSpec) -> None:
+    async def _register(self, spec: DagSpec, afresh: bool = True) -> None:
         def forget_earlier_test(batch: Batch) -> None:
-            if batch.transaction.get(Dag, spec.dag_id):
+            if afresh and batch.transaction.get(Dag, spec.dag_id):
                 batch.command(DeleteDag(spec.dag_id))
 
         file = self._worker.files[spec.dag_id].path.name

@@ -135,7 +135,8 @@ class DagBag:
         workspace = find_workspace(scope)
         if isinstance(safe_mode, bool) and safe_mode != workspace.settings.dag_discovery_safe_mode:
             settings = structs.replace(workspace.settings, dag_discovery_safe_mode=safe_mode)
-            return find_dag_files(Path(self.dag_folder).absolute(), settings)
+            is_default = scope == Path(self._scope)
+            return find_dag_files(Path(self.dag_folder) if is_default else scope, settings)
         files: list[Path] = []
         for project in workspace.projects(scope):
             if isinstance(project, BrokenProject):

@@ -16,12 +16,10 @@ from dexaflow.model.spec import DagSpec
 from dexaflow.model.states import TriggeredBy
 from dexaflow.runtime.inline import dags, surroundings
 from dexaflow.runtime.inline.results import DagRun
-from dexaflow.runtime.inline.takeover import declared_dags
 from dexaflow.runtime.inline.worker import Pushes
 from dexaflow.testing import places
 from dexaflow.testing.bench import Bench
 from dexaflow.testing.commentary import Commentary
-from dexaflow.testing.dag_bag import DagBag
 
 NOW: Any = object()
 """The default logical date. `None` gives a run without one."""
@@ -83,11 +81,8 @@ def run_inline(
     environ: Mapping[str, str] | None = None,
     only_task: str | None = None,
 ) -> DagRun:
-    def find(dag_id: str) -> Any:
-        return declared_dags.get(dag_id) or DagBag(codebase.dags_folder).get_dag(dag_id)
-
     with places.visiting(Path(dag.fileloc)) as codebase, surroundings.for_a_run(environ or {}):
-        bench = Bench(codebase, pushes or {}, find, Commentary(only_task))
+        bench = Bench(codebase, pushes or {}, Commentary(only_task))
         return DagRun(dag, bench.run(dag, trigger, shape))
 
 

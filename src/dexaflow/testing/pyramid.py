@@ -72,7 +72,8 @@ def _run(suite: Suite, plan: Plan, report: Report, say: Notify) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "report.xml")
         try:
-            passed = run_suite(suite, plan.levels, plan.pytest_arguments, file, say)
+            wanted = file if plan.junit_file else None
+            passed = run_suite(suite, plan.levels, plan.pytest_arguments, wanted, say)
             reason = "pytest ended without a report."
         except UserError as error:
             passed, reason = False, str(error)

@@ -57,7 +57,11 @@ def find_suites(workspace: Workspace, projects: Sequence[Project], within: Path)
 
 
 def run_suite(
-    suite: Suite, wanted: Iterable[Level], arguments: Sequence[str], report: Path, notify: Notify
+    suite: Suite,
+    wanted: Iterable[Level],
+    arguments: Sequence[str],
+    report: Path | None,
+    notify: Notify,
 ) -> bool:
     """Whether it passed. pytest writes to our terminal, and its JUnit XML to `report`."""
     project, environment = suite.project, _environment(suite, notify)
@@ -65,7 +69,7 @@ def run_suite(
     command = [
         *(str(environment.python), "-m", "pytest", "-p", levels.__name__),
         *(f"{levels.OPTION}={level}" for level in wanted),
-        f"--junitxml={report}",
+        *([f"--junitxml={report}"] if report else []),
         *([] if names_tests else [os.path.relpath(file, project.root) for file in suite.files]),
         *arguments,
     ]

@@ -17,7 +17,16 @@ from airflow.providers.standard.operators.hitl import ApprovalOperator
 from airflow.providers.standard.operators.python import PythonOperator
 from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
 from airflow.providers.standard.sensors.external_task import ExternalTaskSensor
-from airflow.sdk import DAG, Connection, DagRunState, Param, TaskInstanceState, Variable, task
+from airflow.sdk import (
+    DAG,
+    Asset,
+    Connection,
+    DagRunState,
+    Param,
+    TaskInstanceState,
+    Variable,
+    task,
+)
 from airflow.sdk.exceptions import ParamValidationError
 from airflow.sdk.execution_time import task_runner
 from airflow.timetables.base import DataInterval, Timetable
@@ -276,6 +285,17 @@ def test_a_triggered_dag_is_found_in_the_project_and_run_again():
         )
 
     assert [value(dag.test(run_conf={"word": word})) for word in "ab"] == ["a", "b"]
+
+
+def test_an_asset_that_another_dag_declares_is_known_with_its_events():
+    dag_of(lambda: 1, "producer", outlets=[Asset("sales")])
+    sales = Asset.ref(name="sales")
+    consumer = dag_of(lambda inlet_events: len(inlet_events[sales]), inlets=[sales])
+    assert value(consumer.test()) == 0
+
+    dag_of(lambda: 1, "producer", outlets=[Asset("sales")]).test()
+
+    assert value(consumer.test()) == 1
 
 
 def test_a_sensor_sees_the_dag_that_was_tested_before_it():

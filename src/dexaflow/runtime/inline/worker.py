@@ -7,8 +7,10 @@ from bdb import BdbQuit
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
+from airflow.sdk import Asset
 from airflow.sdk.execution_time import comms, task_runner
 from msgspec import Raw, msgpack
 
@@ -41,6 +43,8 @@ from dexaflow.runtime.worker.comms import new_comms
 
 Pushes = Mapping[str, Sequence[Mapping[str, Any]]]
 """For a task that is not to run, the XComs that each of its instances pushes instead."""
+Enlist = Callable[[Callable[[Any], bool], bool], None]
+"""Makes the first Dag that passes this test known to the engine, if need be with no history."""
 
 _NEEDS_A_DAG = (comms.TriggerDagRun, comms.GetDag)
 _WATCHES_A_RUN = (comms.GetDagRunState, comms.GetDRCount, comms.GetTICount, comms.GetTaskStates)
@@ -49,8 +53,7 @@ _SECONDS_FOR_TRIGGERS_TO_END = 3.0
 
 
 class InlineWorker:
-    def __init__(self, turns: Turns, pushes: Pushes, enlist: Callable[[str], None]) -> None:
-        """`enlist` is told of each Dag that a task is about to trigger."""
+    def __init__(self, turns: Turns, pushes: Pushes, enlist: Enlist) -> None:
         self.files: dict[str, DagFile] = {}
         """By Dag id."""
         self.errors: dict[Any, BaseException] = {}
@@ -159,7 +162,9 @@ class InlineWorker:
         if isinstance(request, comms.RetryTask):
             request.retry_delay_seconds = 0
         elif isinstance(request, _NEEDS_A_DAG):
-            self._enlist(request.dag_id)
+            self._enlist(lambda dag: dag.dag_id == request.dag_id, True)
+        elif isinstance(request, comms.GetAssetByName | comms.GetAssetByUri):
+            self._enlist(partial(_declares_asset, request), False)
         elif isinstance(request, _WATCHES_A_RUN) or self._is_polling(request):
             # The run that this task waits for needs the thread that this task is on.
             while turn := self._turns.take(under_way=len(self._reads)):
@@ -170,6 +175,14 @@ class InlineWorker:
             return False
         self._reads[-1][repr(request)] += 1
         return self._reads[-1][repr(request)] >= _READS_OF_A_POLL
+
+
+def _declares_asset(request: Any, dag: Any) -> bool:
+    """An `Asset.ref` means nothing until some Dag spells the asset out."""
+    field = "name" if isinstance(request, comms.GetAssetByName) else "uri"
+    links = (link for task in dag.tasks for link in (*task.inlets, *task.outlets))
+    assets = (link for link in links if isinstance(link, Asset))
+    return any(getattr(asset, field) == getattr(request, field) for asset in assets)
 
 
 def _push(ti: Any, xcoms: Mapping[str, Any]) -> None:
