@@ -8,7 +8,7 @@ from functools import partial
 from dexaflow.model.data import LONGEST_KEY
 from dexaflow.model.overrides import Isolation
 from dexaflow.model.protocol import Answer, Start
-from dexaflow.model.sdk.reads import ReadRequest, XComRead
+from dexaflow.model.sdk.reads import InstancesRead, ReadRequest, XComRead
 from dexaflow.model.sdk.refusal import ErrorResponse
 from dexaflow.model.sdk.startup import StartupDetails
 from dexaflow.model.sdk.writes import (
@@ -168,6 +168,8 @@ class TaskExecution(Execution):
             self._reads_behind.append(partial(super().read, request, on_answer))
             self._outbox.flush()
         else:
+            if isinstance(request, InstancesRead):
+                self._outbox.flush()  # Its own start may still be held back.
             super().read(request, on_answer)
 
     def write(self, worker: Worker, request_id: int, request: WriteRequest) -> None:
