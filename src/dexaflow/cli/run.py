@@ -64,7 +64,7 @@ def run(
 async def _run(
     project: Project, dag_id: str | None, conf: dict[str, Any], date: datetime, console: Console
 ) -> StoredRun:
-    _cancel_on(signal.SIGTERM, signal.SIGHUP)
+    _cancel_on_signals()
     with new_run_record() as folder:
         async with standalone(project, folder, notify) as local:
             spec = await local.load(dag_id)
@@ -77,9 +77,12 @@ async def _run(
                 return await run_to_end(local.scheduler, trigger)
 
 
-def _cancel_on(*signals: signal.Signals) -> None:
+def _cancel_on_signals() -> None:
     task = asyncio.current_task()
     assert task
+    signals = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as it is under nohup
+        signals.append(signal.SIGHUP)
     for number in signals:
         asyncio.get_running_loop().add_signal_handler(number, task.cancel)
 
