@@ -1,7 +1,6 @@
 from urllib.parse import quote
 
 import pytest
-from tests.support.api import serving
 
 from dexaflow.model.assets import Asset, AssetAlias, AssetAll, AssetNameRef
 from dexaflow.model.questions import MappedPartition, TargetPartition
@@ -14,6 +13,7 @@ from dexaflow.model.timetable import (
     Requirement,
 )
 from tests.scheduler.automation.world import World, january
+from tests.support.api import serving
 
 ORDERS, STOCK = Asset("orders", "s3://orders", extra={"token": "t"}), Asset("stock", "s3://stock")
 OUTLET = {"type": "Asset", "name": "orders", "uri": "s3://orders"}

@@ -1,11 +1,11 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from tests.support.api import serving
 
 from dexaflow.model.states import SchedulingState
 from dexaflow.model.timetable import CronTriggerTimetable
 from tests.scheduler.automation.world import DAILY, World
+from tests.support.api import serving
 
 BACKFILL = {
     "dag_id": "sales",

@@ -49,7 +49,9 @@ def test_all_of_an_extra_is_masked_while_the_providers_are_unknown(api):
 
 def test_a_mask_is_plain_text_in_a_variable_that_has_no_secret(api):
     api.send("POST", "/variables", {"key": "rating", "value": "**"})
-    assert api.send("PATCH", "/variables/rating", {"key": "rating", "value": "***"})["value"] == "***"
+    assert (
+        api.send("PATCH", "/variables/rating", {"key": "rating", "value": "***"})["value"] == "***"
+    )
     assert api.send("POST", "/admin/reveal/variables")[0]["value"] == "***"
 
 

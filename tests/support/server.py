@@ -54,7 +54,9 @@ class Cluster:
         return replica.start()
 
     def _new(self):
-        return Replica(self.folder, self.folder / f"home-{len(self.replicas)}", environ=self.environ)
+        return Replica(
+            self.folder, self.folder / f"home-{len(self.replicas)}", environ=self.environ
+        )
 
 
 @contextmanager
@@ -71,7 +73,7 @@ def cluster(folder, database_url, **environ):
 
 
 class Author:
-    """A workspace with these targets, of which the first is the default, and their admin's tokens."""
+    """A workspace with these targets, the first its default, and their admin's tokens."""
 
     def __init__(self, folder, **targets):
         self.root = folder / "workspace"

@@ -50,8 +50,8 @@ def test_safe_mode_passes_over_files_that_do_not_look_like_dags(write):
 
 
 def test_links_are_followed_but_not_in_circles(write):
-    root = write({"dags/a.py": DAG, "shared/b.py": DAG})
-    links = {"shared": "../shared", "up": ".", "gone.py": "nowhere", "self.py": "self.py"}
+    root = write({"dags/a.py": DAG, "elsewhere/b.py": DAG})
+    links = {"shared": "../elsewhere", "up": ".", "gone.py": "nowhere", "self.py": "self.py"}
     for name, target in links.items():
         (root / "dags" / name).symlink_to(target)
     assert found(root / "dags") == ["a.py", "shared/b.py"]
