@@ -8,8 +8,11 @@ from dexaflow.model.protocol import LogChunk
 from dexaflow.model.run import RunKey
 from dexaflow.model.sdk.reads import GetVariable
 from dexaflow.model.sdk.writes import PutVariable, TriggerDagRun
+from dexaflow.model.settings import Settings
 from dexaflow.model.spec import TaskSpec
 from dexaflow.model.states import RunState, TriggeredBy
+from dexaflow.scheduler import Scheduler
+from dexaflow.scheduler.leadership import NotLeaderError
 from dexaflow.store import StoreError
 
 CHAIN = (TaskSpec(task_id="a"), TaskSpec(task_id="b", upstream=("a",)))
@@ -106,6 +109,18 @@ def test_an_executor_can_tell_of_an_agent_that_dies_while_commits_fail(rig):
     rig.scheduler.step()
 
     assert rig.scheduler.known_agents() == [rig.agent.id]
+
+
+def test_a_former_leader_does_not_judge_a_command(rig):
+    def guard(_):
+        raise NotLeaderError
+
+    former = Scheduler(rig.store, rig.logs, Settings(), guard=guard)
+
+    outcome = former.submit(DeleteRun(RunKey("unknown to it", "run")))
+    former.step()
+
+    assert isinstance(outcome.exception(), NotLeaderError)
 
 
 def test_a_refused_command_leaves_the_others_of_its_batch_alone(rig):

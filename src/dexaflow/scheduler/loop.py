@@ -244,6 +244,9 @@ class Scheduler:
         del self._inbox[: len(inputs)]
         try:
             with self._store.transaction(self._guard) as transaction:
+                if self._guard and any(item.future for item in inputs):
+                    # A former leader would judge commands by a memory that the store has left.
+                    transaction.begin()
                 state = self._state or self._load(transaction)
                 now, is_wary = self._clock(), self._suspicion.is_wary
                 batch = Batch(state, self._agents, transaction, self._secrets, now, is_wary)
