@@ -33,6 +33,8 @@ COMMANDS = {
     "doctor": "Check the installation, the workspace and the server.",
     "target": "Name the servers that you deploy to.",
     "auth": "Log in to a server, and manage users and tokens.",
+    "build": "Build a project's image, without Docker.",
+    "push": "Build an image, and upload it to a registry.",
     "deploy": "Put projects on a server.",
     "status": "Compare the workspace with a server.",
     "rollback": "Make an earlier version current again.",

@@ -11,11 +11,14 @@ from dexaflow.cli.rollouts import PlanOption, carry_out
 from dexaflow.cli.target import TargetOption
 from dexaflow.cli.terminal import Output, OutputOption, YesOption, notify
 from dexaflow.client import Client, connect_to_server, deploying
+from dexaflow.client.targets import Targets
+from dexaflow.deploy.bundle import IMAGE
 from dexaflow.deploy.contents import BUNDLE_SUFFIX
 from dexaflow.deploy.selection import Candidate, Selection
 from dexaflow.model.deployment import Deployed, ProjectPlan, Release, Rollout
 from dexaflow.model.errors import UserError
 from dexaflow.model.states import SchedulingState
+from dexaflow.workspace.config import Target
 
 app = typer.Typer()
 
@@ -50,6 +53,9 @@ def deploy(
     follow: Annotated[
         bool, typer.Option("--follow", help="Trigger, and wait. Exits 2 if the run fails.")
     ] = False,
+    rebuild: Annotated[
+        bool, typer.Option("--rebuild", help="Even if unchanged, as for a new base image.")
+    ] = False,
     yes: YesOption = False,
     target: TargetOption = None,
     output: OutputOption = Output.TEXT,
@@ -66,7 +72,9 @@ def deploy(
     candidates = _choose(ids, everything, changed_since) if needs_workspace else []
     client = connect_to_server(target)
     deployed = deploying.deployed(client)
-    releases = [_release(client, candidate, deployed) for candidate in candidates]
+    settings = Targets(Path.cwd()).settings_of(target)
+    reusable = {} if rebuild else deployed
+    releases = [_release(client, candidate, reusable, settings) for candidate in candidates]
     releases += [_release_file(client, file) for file in files]
     releases += [Release(project=project, bundle=None) for project in remove]
     if not releases:
@@ -100,11 +108,19 @@ def _choose(ids: list[str], everything: bool, changed_since: str | None) -> list
     return selection.named(ids) if ids else [selection.here()]
 
 
-def _release(client: Client, candidate: Candidate, deployed: Mapping[str, Deployed]) -> Release:
+def _release(
+    client: Client, candidate: Candidate, deployed: Mapping[str, Deployed], target: Target | None
+) -> Release:
     name = candidate.project.name
     if (has := deployed.get(name)) and has.version.source == candidate.unlocked.listing.source:
         return Release(project=name, bundle=has.version.bundle, commit=candidate.commit)
     bundle = candidate.bundle(notify)
+    if target and target.registry:
+        from dexaflow.deploy.images import building
+
+        image = building.project_image(candidate.project, bundle, target.base_image, notify)
+        pushed = image.push(target.registry, building.name_of(candidate.project), notify)
+        bundle = bundle.plus(IMAGE, pushed.encode())
     deploying.upload(client, bundle.listing.digest, bundle.pack)
     return Release(project=name, bundle=bundle.listing.digest, commit=candidate.commit)
 

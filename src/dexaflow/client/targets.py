@@ -13,6 +13,7 @@ from dexaflow.client.urls import server_url
 from dexaflow.model.errors import ConflictError, NotFoundError, UserError
 from dexaflow.workspace import layout
 from dexaflow.workspace.config import WORKSPACE_FILE, WorkspaceConfig
+from dexaflow.workspace.config import Target as TargetConfig
 from dexaflow.workspace.home import dexaflow_home
 from dexaflow.workspace.problems import InvalidFilesError, quoted, read_text, shown, suggestion
 from dexaflow.workspace.typed_yaml import check_yaml
@@ -50,6 +51,14 @@ class Targets:
             )
         self._require(name)
         return Target(name, server_url(self.config.targets[name].url))
+
+    def settings_of(self, name: str | None) -> TargetConfig | None:
+        """What the file says of a target, which may be named by its URL."""
+        if not (name or self.config.default_target):
+            return None
+        found, targets = self.find(name), self.config.targets
+        same = (it for it in targets.values() if it.url.rstrip("/") == found.url)
+        return targets.get(found.name) or next(same, None)
 
     def add(self, name: str, url: str) -> Target:
         """The first becomes the default."""

@@ -5,6 +5,7 @@ It is a zip archive:
     manifest.json   where the project lies among the files
     locked.txt      the version of each package that the project adds to Dexaflow's own
     dags.json       the specs that `dexaflow compile` parsed, for people and tools to read
+    image.txt       the image that holds all the rest, by digest, if the target has a registry
     code/           the files, laid out as in the workspace
 
 The digest covers each name, whether it is executable, and its content. It leaves out dags.json,
@@ -28,6 +29,7 @@ from dexaflow.workspace.problems import shown
 
 FORMAT = 1
 MANIFEST, LOCK, SPECS, CODE = "manifest.json", "locked.txt", "dags.json", "code"
+IMAGE = "image.txt"
 MAX_BYTES = 256 << 20
 MAX_FILES = 50_000
 MAX_PACKED_BYTES = MAX_BYTES + (16 << 20)
@@ -62,7 +64,7 @@ class Listing(Struct, frozen=True):
     @property
     def source(self) -> str:
         """Needs no package index, and stays the same when one gets a new release."""
-        return self._digest_without(SPECS, LOCK)
+        return self._digest_without(SPECS, LOCK, IMAGE)
 
     def _digest_without(self, *names: str) -> str:
         counted = {name: entry for name, entry in self.entries.items() if name not in names}

@@ -13,14 +13,15 @@ from typing import IO
 from msgspec import DecodeError, Struct, json, structs
 
 from dexaflow.deploy import bundle
-from dexaflow.deploy.bundle import CODE, LOCK, MANIFEST, SPECS, Entry, Listing, Manifest
+from dexaflow.deploy.bundle import CODE, IMAGE, LOCK, MANIFEST, SPECS, Entry, Listing, Manifest
 from dexaflow.model.errors import UserError
+from dexaflow.model.image import BY_DIGEST
 from dexaflow.workspace import Project
 from dexaflow.workspace.problems import MAX_FILE_BYTES, quoted
 from dexaflow.workspace.requirements import RequirementLine
 from dexaflow.workspace.workspace import read_workspace
 
-_OWN_FILES = (MANIFEST, LOCK, SPECS)
+_OWN_FILES = (MANIFEST, LOCK, SPECS, IMAGE)
 _LONGEST_NAME, _LONGEST_PATH = 255, 2048
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError)
 
@@ -29,6 +30,7 @@ class Inspection(Struct, frozen=True):
     manifest: Manifest
     listing: Listing
     locked: tuple[str, ...]
+    image: str | None = None
 
 
 def inspect(packed: IO[bytes], digest: str | None = None) -> Inspection:
@@ -40,7 +42,7 @@ def inspect(packed: IO[bytes], digest: str | None = None) -> Inspection:
         if digest and listing.digest != digest:
             raise _refusal(f"its content does not have the digest {digest[: bundle.SHORT]}")
         locked = _small_file(archive, LOCK).decode().split()
-        return Inspection(_manifest(archive), listing, tuple(locked))
+        return Inspection(_manifest(archive), listing, tuple(locked), _image(archive))
 
 
 def unpack(packed: IO[bytes], digest: str, folder: Path) -> Inspection:
@@ -137,6 +139,14 @@ def _manifest(archive: zipfile.ZipFile) -> Manifest:
     if not (holds_root and is_nested):
         raise _refusal("its project's folder is not inside it")
     return manifest
+
+
+def _image(archive: zipfile.ZipFile) -> str | None:
+    if IMAGE not in archive.namelist():
+        return None
+    if not re.fullmatch(BY_DIGEST, name := _small_file(archive, IMAGE).decode()):
+        raise _refusal(f"{quoted(name)} does not name an image by its digest")
+    return name
 
 
 def _refusal(why: str) -> UserError:

@@ -1,6 +1,6 @@
 """The engine as the scheduler sees it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple, TypeVar, cast
 from uuid import UUID
@@ -25,6 +25,7 @@ from dexaflow.engine.tasks import human_input, progress
 from dexaflow.model import commands, events
 from dexaflow.model.assets import AssetKey
 from dexaflow.model.changes import Changes, History, Snapshot
+from dexaflow.model.codebase import Berth
 from dexaflow.model.dag import Dag, Version
 from dexaflow.model.events import Event
 from dexaflow.model.faults import Fault, blaming
@@ -144,6 +145,9 @@ class Engine:
     def is_busy(self, agent_id: UUID) -> bool:
         agent = self._world.fleet.agents.get(agent_id)
         return bool(agent and agent.processes)
+
+    def waiting_for_agents(self) -> Mapping[Berth, int]:
+        return self._world.ready.waiting_for_agents()
 
     def instance_of(self, execution_id: UUID) -> TaskInstance | None:
         """The try that an execution runs or calls back for, while that is the current one."""

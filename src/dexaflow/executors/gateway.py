@@ -29,6 +29,10 @@ _encoder = msgpack.Encoder()
 _decoder = msgpack.Decoder(list[FromAgent])
 
 
+def _token_in(request: Request) -> str:
+    return "".join(request.headers.get_all("Authorization")).removeprefix("Bearer ")
+
+
 class Gateway:
     def __init__(
         self,
@@ -40,7 +44,7 @@ class Gateway:
         self.greeted: set[UUID] = set()
         """The agents that have connected at least once."""
         self._plane = plane
-        self._authorization = f"Bearer {token}".encode()
+        self._token = token.encode()
         self._expects = expects
         self._serves = serves
         self._connections: dict[UUID, ServerConnection] = {}
@@ -68,6 +72,9 @@ class Gateway:
     def connected(self) -> set[UUID]:
         return set(self._connections)
 
+    def is_connected(self, agent_id: UUID) -> bool:
+        return agent_id in self._connections
+
     async def dismiss(self, agent_id: UUID) -> None:
         if connection := self._connections.pop(agent_id, None):
             self._plane.disconnected(agent_id)
@@ -81,9 +88,12 @@ class Gateway:
             await asyncio.sleep(0)
             self._drop(agent_id)
 
+    def _admits(self, token: str, agent_id: UUID | None = None) -> bool:
+        """Asked before the handshake, and again once the agent has said which it is."""
+        return hmac.compare_digest(token.encode(errors="replace"), self._token)
+
     def _check_token(self, connection: ServerConnection, request: Request) -> Response | None:
-        given = "".join(request.headers.get_all("Authorization")).encode(errors="replace")
-        if hmac.compare_digest(given, self._authorization):
+        if self._admits(_token_in(request)):
             return None
         return connection.respond(HTTPStatus.UNAUTHORIZED, "This port is for Dexaflow's agents.\n")
 
@@ -92,9 +102,11 @@ class Gateway:
             hello, *_ = _decoder.decode(
                 await asyncio.wait_for(connection.recv(decode=False), _HELLO_SECONDS)
             )
+            assert connection.request
+            token = _token_in(connection.request)
             if not isinstance(hello, Hello) or hello.version != VERSION:
                 await connection.close(CloseCode.PROTOCOL_ERROR, f"Expected version {VERSION}.")
-            elif not self._expects(hello.agent_id):
+            elif not (self._admits(token, hello.agent_id) and self._expects(hello.agent_id)):
                 await connection.close(CloseCode.POLICY_VIOLATION, "This agent was given up.")
             else:
                 await self._relay(hello, connection)

@@ -4,10 +4,20 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Protocol
 from uuid import UUID
 
+from msgspec import Struct
+
+from dexaflow.model.codebase import Berth
 from dexaflow.model.protocol import FromAgent, Hello, ToAgent
 
 Sender = Callable[[Sequence[ToAgent]], None]
 """Queues messages for one agent. It never blocks, and never raises."""
+
+
+class Demand(Struct, frozen=True):
+    berth: Berth
+    image: str | None
+    waiting: int
+    """The tasks that are in line for a slot on an agent."""
 
 
 class ControlPlane(Protocol):
@@ -37,6 +47,9 @@ class ControlPlane(Protocol):
 
     def is_busy(self, agent_id: UUID) -> bool:
         """Whether losing it might cost a try. Its triggers would just start again elsewhere."""
+
+    def demands(self) -> Sequence[Demand]:
+        """One for each codebase that is served, and for each shape of pod that is waited for."""
 
 
 class Executor(Protocol):

@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 MARGIN_SECONDS = 15.0
 """Past its lease, an agent needs this long at most to notice the silence and to end its tasks."""
 _LOOK_SECONDS = 0.25
-_PING_SECONDS = 5.0
+PING_SECONDS = 5.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +74,7 @@ class ReplicaExecutor(LocalExecutor):
     async def start(self, plane: ControlPlane) -> None:
         self._visitors = Gateway(plane, self._door.token, self._is_visitor, lambda *_: False)
         await super().start(plane)
-        await self._visitors.listen(self._door.listener.dup(), _PING_SECONDS)
+        await self._visitors.listen(self._door.listener.dup(), PING_SECONDS)
         self._hosting = asyncio.create_task(self._host())
 
     async def stop(self) -> None:

@@ -2,7 +2,7 @@
 
 from msgspec import Struct, field
 
-from dexaflow.model.overrides import Overrides
+from dexaflow.model.overrides import Overrides, PodShape
 from dexaflow.model.spec import DagSpec
 
 
@@ -20,6 +20,15 @@ class Codebase(Struct, frozen=True, kw_only=True):
     environ: dict[str, str] = field(default_factory=dict)
     """The whole environment of its processes, with Airflow's settings and `AIRFLOW_HOME`."""
     overrides: Overrides = field(default_factory=Overrides)
+    image: str | None = None
+    """Set if it runs in pods. Its paths are then those in this image."""
+
+
+class Berth(Struct, frozen=True):
+    """Which agents can run a task."""
+
+    codebase: str
+    pod: PodShape | None = None
 
 
 class ParsedDag(Struct, frozen=True):

@@ -11,3 +11,7 @@ class NotFoundError(UserError):
 
 class ConflictError(UserError):
     """The request is well formed, but clashes with what exists."""
+
+
+class NoAgentError(UserError):
+    """No agent could be started for a codebase. A later attempt may find one."""

@@ -53,6 +53,13 @@ class Resources(Section, frozen=True):
     limits: Quantities | None = None
 
 
+class PodShape(Section, frozen=True):
+    """What sets a task's own pod apart from the warm ones."""
+
+    resources: Resources | None = None
+    node_selector: tuple[tuple[str, str], ...] = ()
+
+
 class TaskDefaults(Section, frozen=True):
     """Values for the tasks whose Dag file gives none."""
 

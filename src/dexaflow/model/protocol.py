@@ -14,8 +14,9 @@ from msgspec import Raw, Struct, ValidationError, msgpack
 from dexaflow.model.alerts import SendAlert
 from dexaflow.model.assets import AssetKey
 from dexaflow.model.codebase import Codebase
-from dexaflow.model.errors import UserError
+from dexaflow.model.errors import NoAgentError, UserError
 from dexaflow.model.inventory import Inquiry
+from dexaflow.model.overrides import PodShape
 from dexaflow.model.questions import Question
 from dexaflow.model.run import Deadline
 from dexaflow.model.sdk.reads import ReadRequest
@@ -188,6 +189,8 @@ class Hello(_Message, frozen=True, kw_only=True):
     unixname: str
     executions: frozenset[UUID] = frozenset()
     """Those that it has received, and whose `Exited` has not been acknowledged."""
+    pod: PodShape | None = None
+    """If it has one, it gets only the tasks that ask for just that."""
 
 
 class Read(_Message, frozen=True):
@@ -217,10 +220,12 @@ class Returned(_Message, frozen=True):
     call_id: UUID
     value: Raw
     error: str | None = None
+    was_run: bool = True
+    """If not, the error says nothing about the user's code."""
 
     def result(self, returns: type[T]) -> T:
         if self.error is not None:
-            raise UserError(self.error)
+            raise (UserError if self.was_run else NoAgentError)(self.error)
         try:
             return msgpack.decode(self.value, type=returns)
         except ValidationError as error:

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from dexaflow.model.assets import AssetLink
-from dexaflow.model.overrides import Alert
+from dexaflow.model.overrides import Alert, PodShape
 from dexaflow.model.states import RunType, TriggerRule
 from dexaflow.model.timetable import NullTimetable, Timetable, Zone
 
@@ -133,6 +133,8 @@ class TaskSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     max_active_tis_per_dagrun: int | None = None
     queue: str = "default"
     executor: str | None = None
+    pod: PodShape | None = None
+    """Only on Kubernetes, for a task that has a pod to itself."""
 
     callbacks: frozenset[CallbackKind] = frozenset()
     """The results on which the task has something to call or an email to send."""

@@ -22,6 +22,7 @@ class Link:
     hang_up: Callable[[], None]
     serves: Callable[[str], bool]
     outbox: list[ToAgent] = field(default_factory=list)
+    takes_calls: bool = True
 
 
 @dataclass
@@ -117,7 +118,7 @@ class Agents:
                 self._on_unsendable(messages[0], reason)
 
     def _serving(self, codebase: str) -> UUID | None:
-        able = (agent_id for agent_id, link in self.links.items() if link.serves(codebase))
+        able = (key for key, it in self.links.items() if it.takes_calls and it.serves(codebase))
         return next(able, None) if codebase in self.codebases else None
 
     def _tell_all(self, codebase: str, message: ToAgent) -> None:

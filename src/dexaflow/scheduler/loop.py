@@ -12,8 +12,8 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 from uuid import UUID, uuid4
 
-from dexaflow.executors.plane import Executor, Sender
-from dexaflow.model.codebase import Codebase
+from dexaflow.executors.plane import Demand, Executor, Sender
+from dexaflow.model.codebase import Berth, Codebase
 from dexaflow.model.errors import UserError
 from dexaflow.model.events import AgentLeft, AgentServes, Answered, Event, Reported
 from dexaflow.model.faults import BlamedError
@@ -197,7 +197,8 @@ class Scheduler:
         hang_up: Callable[[], None],
         serves: Callable[[str], bool] = lambda _: True,
     ) -> None:
-        self._agents.attach(hello.agent_id, Link(send, hang_up, serves, [Welcome(self._settings)]))
+        link = Link(send, hang_up, serves, [Welcome(self._settings)], takes_calls=not hello.pod)
+        self._agents.attach(hello.agent_id, link)
         self._post(lambda batch: inbound.join(batch, hello))
         self._post(self._announce_codebases)
 
@@ -234,6 +235,17 @@ class Scheduler:
 
     def is_busy(self, agent_id: UUID) -> bool:
         return self._state is None or self._state.engine.is_busy(agent_id)
+
+    def demands(self) -> list[Demand]:
+        engine = self._state.engine if self._state and not self._is_holding else None
+        served = self._agents.codebases
+        waiting = dict.fromkeys(map(Berth, served), 0)
+        waiting.update(engine.waiting_for_agents() if engine else {})
+        return [
+            Demand(berth, served[berth.codebase].image, tasks)
+            for berth, tasks in waiting.items()
+            if berth.codebase in served
+        ]
 
     # One turn
 

@@ -64,6 +64,10 @@ class Target(Section, frozen=True):
     """A control plane that deploys go to."""
 
     url: Url
+    registry: Annotated[
+        Text | None, Meta(description="Where images go, if it runs tasks on Kubernetes.")
+    ] = None
+    base_image: Annotated[Text | None, Meta(description="For projects that name none.")] = None
 
 
 class WorkspaceConfig(Section, frozen=True):

@@ -20,6 +20,7 @@ def agent_joined(world: World, event: AgentJoined) -> None:
     hello = event.hello
     agent = world.fleet.agent(hello.agent_id)
     agent.slots, agent.hostname, agent.unixname = hello.slots, hello.hostname, hello.unixname
+    agent.pod = hello.pod
     agent.codebases = frozenset()
     for execution_id in sorted(hello.executions - agent.executions.keys()):
         world.instructions.append(Send(agent.id, Stop(execution_id, "It was given up as lost.")))

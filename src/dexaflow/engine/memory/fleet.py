@@ -4,6 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from uuid import UUID
 
+from dexaflow.model.codebase import Berth
+from dexaflow.model.overrides import PodShape
 from dexaflow.model.run import Execution, ExecutionKind, RunKey
 
 
@@ -13,10 +15,14 @@ class LiveAgent:
     slots: int = 0
     hostname: str | None = None
     unixname: str | None = None
+    pod: PodShape | None = None
     codebases: frozenset[str] = frozenset()
     """Empty while it is not connected."""
     executions: dict[UUID, Execution] = field(default_factory=dict)
     processes: int = 0
+
+    def fits(self, berth: Berth) -> bool:
+        return berth.codebase in self.codebases and berth.pod == self.pod
 
 
 class Fleet:
@@ -33,16 +39,14 @@ class Fleet:
             self.agents[agent_id] = LiveAgent(agent_id)
         return self.agents[agent_id]
 
-    def free_agent(self, codebase: str, preferred: UUID | None = None) -> LiveAgent | None:
+    def free_agent(self, berth: Berth, preferred: UUID | None = None) -> LiveAgent | None:
         """One with a slot for a process: the preferred one, or else the least busy."""
-        free = [
-            a for a in self.agents.values() if a.processes < a.slots and codebase in a.codebases
-        ]
+        free = [a for a in self.agents.values() if a.processes < a.slots and a.fits(berth)]
         return max(free, key=lambda a: (a.id == preferred, a.slots - a.processes), default=None)
 
     def serving_agent(self, codebase: str) -> LiveAgent | None:
         """One for a trigger, which needs no slot."""
-        serving = [agent for agent in self.agents.values() if codebase in agent.codebases]
+        serving = [agent for agent in self.agents.values() if agent.fits(Berth(codebase))]
         return min(serving, key=lambda agent: len(agent.executions), default=None)
 
     def add(self, execution: Execution) -> None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from dexaflow.engine.memory.fleet import Fleet
 from dexaflow.engine.memory.live_run import LiveRun
+from dexaflow.model.codebase import Berth
 from dexaflow.model.run import Pool, TaskInstance
 from dexaflow.model.states import TaskState
 
@@ -27,6 +28,10 @@ class Kind(Enum):
 class Limit(NamedTuple):
     kind: Kind
     subject: Hashable
+
+
+def berth_of(run: LiveRun, instance: TaskInstance) -> Berth:
+    return Berth(run.origin.codebase, run.graph.nodes[instance.task_id].spec.pod)
 
 
 class Limits:
@@ -52,8 +57,8 @@ class Limits:
             need = instance.pool_slots if limit.kind is Kind.POOL else 1
             if self.used(limit) + need > self.capacity(limit, run, instance):
                 yield limit
-        if not self._fleet.free_agent(codebase := run.origin.codebase):
-            yield Limit(Kind.AGENTS, codebase)
+        if not self._fleet.free_agent(berth := berth_of(run, instance)):
+            yield Limit(Kind.AGENTS, berth)
 
     def used(self, limit: Limit) -> int:
         used = self._used[limit]

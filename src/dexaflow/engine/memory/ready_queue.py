@@ -7,13 +7,16 @@ until that limit has room. Then its lanes come back one at a time, for as long a
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
-from itertools import count
+from itertools import chain, count
 from typing import NamedTuple
 
 from dexaflow.engine.memory.limits import Kind, Limit, Limits
 from dexaflow.engine.memory.live_run import LiveRun
+from dexaflow.model.codebase import Berth
+from dexaflow.model.overrides import PodShape
 from dexaflow.model.run import TaskInstance
 from dexaflow.model.states import RunState, TaskState
 
@@ -22,6 +25,7 @@ class _LaneKey(NamedTuple):
     pool: str
     pool_slots: int
     limited_task_id: str | None
+    pod: PodShape | None
 
 
 class _Entry(NamedTuple):
@@ -75,13 +79,14 @@ class ReadyQueue:
         self._line: list[_Place] = []
         # Apart by size, so that a task that needs many slots does not hold up those that need one.
         self._parked: dict[Limit, dict[int, list[_Place]]] = {}
-        self._short_of_agents: set[str] = set()
+        self._short_of_agents: dict[Berth, None] = {}
         self._turns = count()
 
     def add(self, run: LiveRun, instance: TaskInstance) -> None:
         task = run.graph.nodes[instance.task_id].spec
         is_limited = (task.max_active_tis_per_dag, task.max_active_tis_per_dagrun) != (None, None)
-        key = _LaneKey(instance.pool, instance.pool_slots, task.task_id if is_limited else None)
+        limited = task.task_id if is_limited else None
+        key = _LaneKey(instance.pool, instance.pool_slots, limited, task.pod)
         lanes = self._lanes.setdefault(run, {})
         lane = lanes.get(key) or lanes.setdefault(key, _Lane(run, key))
         entry = _Entry(-instance.priority_weight, instance.map_index, next(self._turns), instance)
@@ -118,8 +123,17 @@ class ReadyQueue:
             self._unpark(limit, pool_slots)
 
     def reopen_agents(self, codebases: frozenset[str]) -> None:
-        for codebase in sorted(self._short_of_agents & codebases):
-            self.reopen(Limit(Kind.AGENTS, codebase))
+        for berth in [it for it in self._short_of_agents if it.codebase in codebases]:
+            self.reopen(Limit(Kind.AGENTS, berth))
+
+    def waiting_for_agents(self) -> Counter[Berth]:
+        """Upper bounds: other limits may hold some of them back, once there are agents."""
+        waiting: Counter[Berth] = Counter()
+        for berth in self._short_of_agents:
+            for place in chain(*self._parked[Limit(Kind.AGENTS, berth)].values()):
+                if (lane := place.ticket.lane) and _may_start_tasks(lane.run):
+                    waiting[berth] += len(lane.entries)
+        return waiting
 
     def reconsider(self, run: LiveRun) -> None:
         """The run has started, or its Dag has changed."""
@@ -144,8 +158,8 @@ class ReadyQueue:
         place.ticket.parked_at = limit
         sizes = self._parked.setdefault(limit, {})
         heappush(sizes.setdefault(place.ticket.pool_slots, []), place)
-        if limit.kind is Kind.AGENTS:
-            self._short_of_agents.add(str(limit.subject))
+        if isinstance(limit.subject, Berth):
+            self._short_of_agents[limit.subject] = None
 
     def _unpark(self, limit: Limit, pool_slots: int) -> None:
         sizes = self._parked.get(limit, {})
@@ -156,8 +170,8 @@ class ReadyQueue:
             del sizes[pool_slots]
         if not sizes:
             del self._parked[limit]
-            if limit.kind is Kind.AGENTS:
-                self._short_of_agents.discard(str(limit.subject))
+            if isinstance(limit.subject, Berth):
+                del self._short_of_agents[limit.subject]
 
 
 def _may_start_tasks(run: LiveRun) -> bool:

@@ -99,6 +99,8 @@ def _slot_reasons(world: World, run: LiveRun, instance: TaskInstance) -> Iterato
     for limit in world.limits.reached(run, instance):
         if limit.kind is not Kind.AGENTS:
             yield _limit_reason(world, run, instance, limit)
+        elif run.graph.nodes[instance.task_id].spec.pod:
+            yield Cause.AGENT, "It waits for a pod of its own."
         elif world.fleet.serving_agent(run.origin.codebase):
             yield Cause.AGENT, "Every agent that can run it is busy."
         else:

@@ -33,17 +33,17 @@ class _DismissedError(Exception):
 
 
 async def stay_connected(
-    agent: Agent, address_file: Path, successors_file: Path | None, lease: float
+    agent: Agent, address_file: Path | None, successors_file: Path | None, lease: float
 ) -> None:
     """Returns when it has been cut off for `lease` seconds, is dismissed, or has been replaced."""
-    if not await _until_needed(address_file):
+    if address_file and not await _until_needed(address_file):
         return
     last_heard, pause = time.monotonic(), _FIRST_PAUSE
     for attempt in itertools.count():
         if time.monotonic() - last_heard >= lease:
             logging.warning("No control plane has answered for %g s. Ending all tasks.", lease)
             return
-        address = Address.read(address_file)
+        address = Address.read(address_file) if address_file else None
         if address and address.agent_id != agent.id:
             return
         ways = [(address.url, address.token)] if address else []

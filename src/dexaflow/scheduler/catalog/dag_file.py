@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dexaflow.model.codebase import ImportReads, ParsedFile
 from dexaflow.model.dag import Origin
-from dexaflow.model.errors import UserError
+from dexaflow.model.errors import NoAgentError, UserError
 from dexaflow.scheduler.catalog import registry
 from dexaflow.scheduler.catalog.dependencies import Dependencies, Dependency, Stamps, stamps_now
 from dexaflow.scheduler.catalog.shared import RETRY_SECONDS, Shared, is_pending, log
@@ -103,7 +103,7 @@ class DagFile:
             try:
                 async with lane:
                     await self._parse_and_register()
-            except StoreError:
+            except (StoreError, NoAgentError):
                 wait = RETRY_SECONDS
             else:
                 break
@@ -115,6 +115,8 @@ class DagFile:
         self._missed.clear()
         try:
             parsed = await parse(self._shared.scheduler, self.origin)
+        except NoAgentError:
+            raise
         except UserError as error:
             parsed = ParsedFile(error=str(error))
         self.parsed_at = time.monotonic()

@@ -17,6 +17,7 @@ from dexaflow.deploy.unpacking import Inspection, inspect, project_in, unpack
 from dexaflow.model.codebase import Codebase
 from dexaflow.model.dag import Origin
 from dexaflow.model.errors import NotFoundError, UserError
+from dexaflow.scheduler.deployments import imaged
 from dexaflow.scheduler.loop import Scheduler
 from dexaflow.scheduler.projects import origin_of
 from dexaflow.store.storage import Storage
@@ -50,7 +51,10 @@ class Loaded:
 class Shelf:
     """It outlasts terms, so that a follower is ready to lead."""
 
-    def __init__(self, scheduler: Scheduler, storage: Storage, state: Path) -> None:
+    def __init__(
+        self, scheduler: Scheduler, storage: Storage, state: Path, *, in_pods: bool = False
+    ) -> None:
+        self._in_pods = in_pods
         self.folder = state / "bundles"
         self.progress: dict[str, str] = {}
         """By digest, the last word on each environment that is being built."""
@@ -117,19 +121,26 @@ class Shelf:
 
     async def _load(self, digest: str) -> Loaded:
         inspection = await asyncio.to_thread(self._fetch, digest)
-        project = await asyncio.to_thread(project_in, self.folder / digest / "files", inspection)
+        files = self.folder / digest / "files"
+        project = await asyncio.to_thread(project_in, files, inspection)
+        if self._in_pods:
+            environment = imaged.environment_in(inspection.image, project)
+            codebase = imaged.codebase_in(environment, project, files)
+        else:
+            environment = await self._prepare(digest, project)
+            # One home for all, so that they share a template and a deploy need not import Airflow.
+            codebase = codebase_of(project, environment, self._airflow_home)
+        codebase = structs.replace(codebase, key=digest)
+        self._scheduler.serve(codebase)
+        return Loaded(digest, inspection, project, environment, codebase)
+
+    async def _prepare(self, digest: str, project: Project) -> Environment:
         try:
-            environment = await prepare_environment(
+            return await prepare_environment(
                 project, lambda line: self.progress.update({digest: f"{project.name}: {line}"})
             )
         finally:
             self.progress.pop(digest, None)
-        # One home for all, so that they share a template and a deploy need not import Airflow.
-        codebase = structs.replace(
-            codebase_of(project, environment, self._airflow_home), key=digest
-        )
-        self._scheduler.serve(codebase)
-        return Loaded(digest, inspection, project, environment, codebase)
 
     def _fetch(self, digest: str) -> Inspection:
         """A bundle's folder appears whole, or not at all."""

@@ -8,6 +8,7 @@ import socket
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, closing, contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 from uuid import uuid4
@@ -16,6 +17,7 @@ import uvloop
 from msgspec import Struct
 
 from dexaflow.api.accounts import ensure_admin
+from dexaflow.executors.plane import Executor
 from dexaflow.executors.replica import Door, ReplicaExecutor
 from dexaflow.model.deployment import Outcome, Rollout
 from dexaflow.model.leadership import Replica
@@ -119,7 +121,9 @@ class _Server:
             parts.store, parts.logs, parts.settings, guard=parts.leadership.guard
         )
         self._scheduler.refusal = NotLeaderError
-        self._shelf = Shelf(self._scheduler, parts.storage, parts.folder)
+        self._shelf = Shelf(
+            self._scheduler, parts.storage, parts.folder, in_pods=bool(parts.config.kubernetes)
+        )
         self._successors_file = parts.folder / "successors.json"
         self._deployments: Deployments | None = None
         self._may_leave_tasks = True
@@ -131,6 +135,8 @@ class _Server:
         async with http.running():
             # First, since importing the web framework would keep a lease from being renewed.
             await http.started()
+            if self._parts.config.kubernetes:
+                import_module("dexaflow.executors.kubernetes.executor")
             gc.freeze()
             async with self._leadership.running():
                 on_ready()
@@ -156,8 +162,10 @@ class _Server:
             await asyncio.sleep(_PREPARE_SECONDS)
             with suppress(StoreError, OSError):
                 loaded = await self._shelf.stock(await asyncio.to_thread(self._current_bundles))
-                if loaded:
-                    self._executor().stand_by(HeadStart(loaded[0].codebase, self._parts.settings))
+                if loaded and not self._parts.config.kubernetes:
+                    self._local_executor().stand_by(
+                        HeadStart(loaded[0].codebase, self._parts.settings)
+                    )
 
     def _current_bundles(self) -> list[str]:
         with self._parts.store.transaction() as tx:
@@ -183,7 +191,15 @@ class _Server:
         finally:
             await self._leadership.resign()
 
-    def _executor(self) -> ReplicaExecutor:
+    def _executor(self) -> Executor:
+        config = self._parts.config
+        if not config.kubernetes:
+            return self._local_executor()
+        from dexaflow.executors.kubernetes.executor import KubernetesExecutor
+
+        return KubernetesExecutor(config.kubernetes, self._parts.door, config.agent_lease)
+
+    def _local_executor(self) -> ReplicaExecutor:
         parts = self._parts
         return ReplicaExecutor(
             parts.folder,
@@ -202,6 +218,8 @@ class _Server:
             )
             return
         self._scheduler.hold(True)
+        if self._parts.config.kubernetes:
+            return  # Pods outlast a replica, and Kubernetes brings another.
         with suppress(StoreError):
             if self._leadership.others:
                 self._may_leave_tasks = bool((await Draining.begin(self._scheduler)).count)

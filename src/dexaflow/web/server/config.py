@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from dexaflow.executors.kubernetes.options import Options, read_options
 from dexaflow.model.errors import UserError
 from dexaflow.scheduler.local_state import STORE_FILE, given_secret_key, old_secret_key
 from dexaflow.store import Store
@@ -32,6 +33,8 @@ class Config:
     storage_url: str
     agent_lease: float
     trusted_proxies: str
+    kubernetes: Options | None
+    """With these, tasks run in pods."""
 
     @property
     def secret_keys(self) -> list[str]:
@@ -48,6 +51,7 @@ def read_config() -> Config:
             "DEXAFLOW_SECRET_KEY is not set. It encrypts Connections and Variables, so make one "
             "with `openssl rand -base64 32`, keep it safe, and give every replica the same."
         )
+    pod_options = os.environ.get("DEXAFLOW_KUBERNETES_OPTIONS")
     return Config(
         database_url=database_url(),
         secret_key=secret_key,
@@ -55,6 +59,7 @@ def read_config() -> Config:
         storage_url=os.environ.get("DEXAFLOW_STORAGE_URL") or str(_folder() / "storage"),
         agent_lease=_seconds("DEXAFLOW_AGENT_LEASE_SECONDS", _AGENT_LEASE_SECONDS),
         trusted_proxies=os.environ.get("DEXAFLOW_TRUSTED_PROXIES", "127.0.0.1,::1"),
+        kubernetes=read_options(Path(pod_options)) if pod_options else None,
     )
 
 

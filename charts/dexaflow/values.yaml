@@ -1,0 +1,38 @@
+# What `dexaflow push --server` printed.
+image: ""
+imagePullSecrets: []
+
+# A Secret with DEXAFLOW_DATABASE_URL and DEXAFLOW_SECRET_KEY. All of its keys become variables of
+# the server, so it can also hold DEXAFLOW_ADMIN_PASSWORD and the storage's credentials.
+existingSecret: ""
+
+# For bundles and logs. Give one of the two.
+storage:
+  url: ""  # such as s3://bucket/prefix
+  existingClaim: ""  # ReadWriteMany, if the replicas may be on several nodes
+
+server:
+  replicas: 2
+  strategy: {}
+  # Further variables, as in a container's `env`. Tasks get those that begin with AIRFLOW_.
+  env: []
+  resources:
+    requests: {cpu: 250m, memory: 512Mi}
+  serviceAccountAnnotations: {}
+  # Further fields of the spec of its pods and of the migration's, such as tolerations.
+  podSpec: {}
+
+# Each of these counts for each version of a project that is in use.
+workers:
+  slots: 8  # tasks at once in one pod
+  minPods: 1
+  maxPods: 10
+  idleSeconds: 120
+  startSeconds: 300  # for a pod to be placed, pulled and connected
+  # A pod's metadata and spec. The container named `agent` is the one that runs tasks.
+  podTemplate:
+    spec:
+      containers:
+        - name: agent
+          resources:
+            requests: {cpu: 250m, memory: 1Gi}

@@ -1,0 +1,195 @@
+"""Keeps a pool of pods for each codebase and shape of pod, as large as its queue asks for."""
+
+import asyncio
+import logging
+import math
+import time
+from collections import defaultdict
+from uuid import uuid4
+
+from dexaflow.executors.kubernetes.cluster import Cluster
+from dexaflow.executors.kubernetes.door import PodGateway
+from dexaflow.executors.kubernetes.options import Options
+from dexaflow.executors.kubernetes.pods import Pod, manifest_of, recipe_of, slots_of
+from dexaflow.executors.kubernetes.stand_in import fail_waiting_work
+from dexaflow.executors.plane import ControlPlane, Demand
+from dexaflow.executors.replica import MARGIN_SECONDS, PING_SECONDS, Door
+from dexaflow.model.codebase import Berth
+from dexaflow.model.errors import UserError
+
+log = logging.getLogger(__name__)
+
+_LOOK_SECONDS = 0.25
+"""A look is at memory alone, which a watch keeps true."""
+_ERROR_SECONDS = 30.0
+"""For an error, such as that of a pull, to pass by itself."""
+_PAUSE_SECONDS = 3.0
+
+
+class KubernetesExecutor:
+    """For one term. Its pods outlast it, and the next leader adopts them."""
+
+    def __init__(self, options: Options, door: Door, lease: float) -> None:
+        self._options = options
+        self._door = door
+        self._lease = lease
+        self._recipe = recipe_of(options, lease)
+        self._error_seconds = min(_ERROR_SECONDS, options.start_seconds)
+        self._cluster = Cluster(options.name)
+        self._paused_until: dict[Berth, float] = {}
+        self._refused_since: dict[Berth, float] = {}
+        self._tasks: list[asyncio.Task[None]] = []
+        self._failings: dict[Berth, asyncio.Task[None]] = {}
+
+    async def start(self, plane: ControlPlane) -> None:
+        self._plane = plane
+        self._gateway = PodGateway(plane, self._door.token, self._cluster.pods)
+        await self._gateway.listen(self._door.listener.dup(), PING_SECONDS)
+        self._tasks = [asyncio.create_task(it) for it in (self._cluster.watch(), self._tend())]
+
+    async def stop(self) -> None:
+        tasks = [*self._tasks, *self._failings.values()]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        await self._gateway.close()
+        await self._cluster.close()
+
+    async def _tend(self) -> None:
+        while True:
+            await asyncio.sleep(_LOOK_SECONDS)
+            try:
+                await self._look()
+            except Exception:
+                log.exception("Tending the pods failed.")
+                await asyncio.sleep(_PAUSE_SECONDS)
+
+    async def _look(self) -> None:
+        self._account_for_agents()
+        pools: dict[Berth, list[Pod]] = defaultdict(list)
+        for pod in list(self._cluster.pods.values()):
+            if pod.delete_at is None:
+                await self._check(pod)
+            if pod.delete_at is not None:
+                await self._remove(pod)
+            elif pod.recipe == self._recipe and not (pod.is_leaving or pod.is_gone):
+                pools[pod.berth].append(pod)
+        demands = {demand.berth: demand for demand in self._plane.demands()}
+        for berth, pool in pools.items():
+            await self._shrink(pool, self._least(berth) if berth in demands else 0)
+        if self._cluster.is_known:
+            for berth, demand in demands.items():
+                await self._grow(pools[berth], demand)
+
+    def _account_for_agents(self) -> None:
+        """One whose pod is not to be found gets a nameless one, so that its silence is timed."""
+        pods, known = self._cluster.pods, set(self._plane.known_agents())
+        for agent_id in known - pods.keys():
+            pods[agent_id] = Pod(agent_id, is_gone=True)
+        for agent_id, pod in list(pods.items()):
+            if agent_id in known:
+                pod.has_connected = True
+            elif not pod.name:
+                del pods[agent_id]
+
+    # One pod
+
+    async def _check(self, pod: Pod) -> None:
+        now = time.monotonic()
+        pod.has_connected |= pod.agent_id in self._gateway.greeted
+        if pod.end:
+            await self._gateway.see_off(pod.agent_id)
+            await self._give_up(pod, f"The pod {pod.name} ended. {pod.end}.")
+        elif self._gateway.is_connected(pod.agent_id):
+            pod.heard_at = now
+            if self._plane.is_busy(pod.agent_id):
+                pod.busy_at = now
+            elif pod.recipe != self._recipe:
+                await self._retire(pod)
+        elif pod.has_connected:
+            # Even if the pod is gone: one that was deleted by force may still be running.
+            if now - pod.heard_at > self._lease + MARGIN_SECONDS:
+                await self._give_up(pod, "Its pod vanished, or was cut off from the server.")
+        elif pod.is_leaving or pod.is_gone or pod.recipe != self._recipe:
+            await self._retire(pod)
+        elif now - pod.heard_at > self._options.start_seconds or (
+            pod.broken_at and now - pod.broken_at > self._error_seconds
+        ):
+            late = f"Its agent did not connect within {self._options.start_seconds:g} s"
+            await self._give_up(pod, f"The pod {pod.name} did not start. {pod.obstacle or late}.")
+
+    async def _give_up(self, pod: Pod, cause: str) -> None:
+        log.warning("%s", cause)
+        await self._retire(pod, cause)
+        if not (pod.has_connected or pod.is_leaving):
+            self._fail_to_start(pod.berth, cause)
+
+    async def _retire(self, pod: Pod, reason: str = "Its pod was no longer needed.") -> None:
+        """It gets no work from this moment, so one that was idle just now loses none."""
+        pod.delete_at = time.monotonic()
+        self._plane.lost(pod.agent_id, reason)
+        await self._gateway.dismiss(pod.agent_id)
+
+    async def _remove(self, pod: Pod) -> None:
+        if pod.is_gone:
+            del self._cluster.pods[pod.agent_id]
+            self._gateway.forget(pod.agent_id)
+        elif not pod.is_leaving and time.monotonic() > (pod.delete_at or 0):
+            pod.delete_at = time.monotonic() + _PAUSE_SECONDS
+            try:
+                await self._cluster.delete(pod)
+            except UserError as error:
+                log.warning("The pod %s cannot be deleted. %s", pod.name, error)
+
+    # One pool
+
+    def _least(self, berth: Berth) -> int:
+        return 0 if berth.pod else self._options.min_pods
+
+    async def _shrink(self, pool: list[Pod], least: int) -> None:
+        """From its newest, since the oldest has the triggers and parses the files."""
+        ready = [pod for pod in pool if self._gateway.is_connected(pod.agent_id)]
+        for pod in ready[least:]:
+            is_idle = time.monotonic() - pod.busy_at > self._options.idle_seconds
+            if is_idle and not self._plane.is_busy(pod.agent_id):
+                await self._retire(pod)
+                pool.remove(pod)
+
+    async def _grow(self, pool: list[Pod], demand: Demand) -> None:
+        """To twice its size at most, since other limits may let few of the waiting tasks start."""
+        options, berth = self._options, demand.berth
+        ready = sum(self._gateway.is_connected(pod.agent_id) for pod in pool)
+        more = min(math.ceil(demand.waiting / slots_of(berth, options)), max(ready, 1))
+        for _ in range(min(max(ready + more, self._least(berth)), options.max_pods) - len(pool)):
+            if time.monotonic() > self._paused_until.get(berth, 0):
+                await self._create(demand)
+
+    async def _create(self, demand: Demand) -> None:
+        options, berth, agent_id = self._options, demand.berth, uuid4()
+        assert demand.image
+        name = f"{options.name}-{berth.codebase[:12]}-{agent_id.hex[:6]}"
+        pod = self._cluster.pods[agent_id] = Pod(agent_id, name, berth, self._recipe)
+        token = self._gateway.token_of(pod)
+        try:
+            await self._cluster.create(manifest_of(pod, demand.image, token, options, self._lease))
+        except UserError as error:
+            cause, now = f"No pod could be created. {error}", time.monotonic()
+            log.warning("%s", cause)
+            await self._retire(pod)
+            self._paused_until[berth] = now + _PAUSE_SECONDS
+            if now - self._refused_since.setdefault(berth, now) > self._error_seconds:
+                del self._refused_since[berth]
+                self._fail_to_start(berth, cause)
+        else:
+            self._refused_since.pop(berth, None)
+            self._paused_until.pop(berth, None)
+
+    def _fail_to_start(self, berth: Berth, cause: str) -> None:
+        """While the pool has a pod that works, its tasks wait their turn for that."""
+        self._paused_until[berth] = time.monotonic() + _PAUSE_SECONDS
+        pool = (pod for pod in self._cluster.pods.values() if pod.berth == berth)
+        has_pod = any(pod.has_connected and pod.delete_at is None for pod in pool)
+        if not has_pod and berth not in self._failings:
+            failing = asyncio.create_task(fail_waiting_work(self._plane, berth, cause))
+            failing.add_done_callback(lambda _: self._failings.pop(berth))
+            self._failings[berth] = failing

@@ -1,0 +1,13 @@
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
+authorization: {mode: AlwaysAllow}
+containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
+volumePluginDir: /var/lib/kubelet/volume-plugins
+protectKernelDefaults: true
+makeIPTablesUtilChains: false
+failSwapOn: false
+oomScoreAdj: 0
+maxOpenFiles: 20000
+evictionHard: {memory.available: 50Mi}
+imageGCHighThresholdPercent: 100
