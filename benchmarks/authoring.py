@@ -35,7 +35,7 @@ def import_error(server: Server, repeats: int) -> Iterator[Figure]:
 
 
 def dag_test(interpreter: Interpreter, repeats: int) -> Iterator[Figure]:
-    def python(*arguments: str) -> str:
+    def python(*arguments: str) -> None:
         result = subprocess.run(
             [interpreter.python, *arguments],
             cwd=interpreter.dags,
@@ -45,7 +45,6 @@ def dag_test(interpreter: Interpreter, repeats: int) -> Iterator[Figure]:
         )
         if result.returncode:
             raise RuntimeError(f"{arguments[0]} failed:\n{result.stdout}{result.stderr}")
-        return result.stdout
 
     def seconds() -> float:
         start = time.monotonic()
@@ -55,5 +54,7 @@ def dag_test(interpreter: Interpreter, repeats: int) -> Iterator[Figure]:
     yield timed("`python etl.py`, with `dag.test()`", seconds, repeats)
     # Away from this package, whose modules would shadow others.
     script = shutil.copy(Path(__file__).with_name("further_tests.py"), interpreter.dags.parent)
-    further = json.loads(python(str(script), str(repeats)).splitlines()[-1])
+    saved = interpreter.dags.parent / "further.json"
+    python(str(script), str(3 * repeats), str(saved))
+    further = json.loads(saved.read_text())
     yield Figure("Each further `dag.test()` in one process", "ms", [1000 * s for s in further])

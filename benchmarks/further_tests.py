@@ -1,4 +1,4 @@
-"""Run beside etl.py, by either system's Python. Prints the seconds of each further `dag.test()`."""
+"""Run beside etl.py, by either system's Python. Saves the seconds of each further `dag.test()`."""
 
 import json
 import sys
@@ -16,4 +16,4 @@ def seconds() -> float:
 
 
 seconds()
-print(json.dumps([seconds() for _ in range(int(sys.argv[1]))]))
+Path(sys.argv[2]).write_text(json.dumps([seconds() for _ in range(int(sys.argv[1]))]))

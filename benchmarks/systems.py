@@ -150,7 +150,7 @@ class DexaflowServer(Dexaflow):
                 cluster.replicas.append(Server(api, dags, pids, launched_at))
                 if port == ports[0]:
                     cluster.command("auth", "login", input=password)
-                    cluster.command("deploy")
+                    cluster.command("deploy", "--all")
             yield cluster
 
 
