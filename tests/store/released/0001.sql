@@ -7,7 +7,7 @@ CREATE TABLE account (
 	CONSTRAINT account_pk PRIMARY KEY (username), 
 	CONSTRAINT account_role_ck CHECK (role IN ('viewer', 'operator', 'deployer', 'admin'))
 );
-INSERT INTO "account" VALUES('admin@dexaflow.local','admin','$argon2id$v=19$m=47104,t=1,p=1$Tef59hQFg7SbMa97e5QJjA$NEoirASbcO+NM7nXBSzAaQr2GXgN32aSDV62lIoYHZc','2027-01-02 10:36:06.497278');
+INSERT INTO "account" VALUES('admin@dexaflow.local','admin','$argon2id$v=19$m=47104,t=1,p=1$ARFrtaPYDYtWRxxKA/88qw$2swbpfPzwxiRZ3+PXxIjLURAzEcUp9NYUKSx3i1VlRY','2027-01-02 11:29:21.766905');
 CREATE TABLE agent (
 	id CHAR(32) NOT NULL, 
 	hostname TEXT NOT NULL, 
@@ -32,7 +32,7 @@ CREATE TABLE asset (
 	CONSTRAINT asset_pk PRIMARY KEY (id), 
 	CONSTRAINT asset_name_uri_uq UNIQUE (name, uri)
 );
-INSERT INTO "asset" VALUES(1,'totals','totals','asset','{}','[]',1,'2027-01-02 10:36:06.881699','2027-01-02 10:36:06.881699');
+INSERT INTO "asset" VALUES(1,'totals','totals','asset','{}','[]',1,'2027-01-02 11:29:22.076787','2027-01-02 11:29:22.076787');
 CREATE TABLE asset_alias (
 	id INTEGER NOT NULL, 
 	name TEXT NOT NULL, 
@@ -70,7 +70,7 @@ CREATE TABLE asset_event (
 	CONSTRAINT asset_event_pk PRIMARY KEY (id), 
 	CONSTRAINT asset_event_asset_id_fk FOREIGN KEY(asset_id) REFERENCES asset (id) ON DELETE CASCADE
 );
-INSERT INTO "asset_event" VALUES(1,1,'2027-01-02 10:36:08.673206','{}',NULL,NULL,'[]','finished','first','total',-1,'01a2d5f894be700490321a1370b78d31');
+INSERT INTO "asset_event" VALUES(1,1,'2027-01-02 11:29:22.524975','{}',NULL,NULL,'[]','finished','first','total',-1,'01a2d629537c7004b0a7e9f44095c697');
 CREATE TABLE asset_state_entry (
 	asset_id INTEGER NOT NULL, 
 	"key" TEXT NOT NULL, 
@@ -91,8 +91,8 @@ CREATE TABLE asset_use (
 	CONSTRAINT asset_use_dag_id_fk FOREIGN KEY(dag_id) REFERENCES dag (dag_id) ON DELETE CASCADE, 
 	CONSTRAINT asset_use_role_ck CHECK (role IN ('schedule', 'inlet', 'outlet'))
 );
-INSERT INTO "asset_use" VALUES(1,'finished','outlet','total','2027-01-02 10:36:06.881699');
-INSERT INTO "asset_use" VALUES(1,'waiting','schedule','','2027-01-02 10:36:06.881699');
+INSERT INTO "asset_use" VALUES(1,'finished','outlet','total','2027-01-02 11:29:22.076787');
+INSERT INTO "asset_use" VALUES(1,'waiting','schedule','','2027-01-02 11:29:22.076787');
 CREATE TABLE audit_entry (
 	id CHAR(32) NOT NULL, 
 	at DATETIME NOT NULL, 
@@ -105,11 +105,11 @@ CREATE TABLE audit_entry (
 	extra TEXT NOT NULL, 
 	CONSTRAINT audit_entry_pk PRIMARY KEY (id)
 );
-INSERT INTO "audit_entry" VALUES('01a2d5f893b37000a02bab3c1f3e0398','2027-01-02 10:36:07.475066','create_token','admin@dexaflow.local',NULL,NULL,NULL,NULL,'{"username":"admin@dexaflow.local","password":"***","method":"POST"}');
-INSERT INTO "audit_entry" VALUES('01a2d5f894477000be538dd7009e391e','2027-01-02 10:36:07.623925','post_variable','admin@dexaflow.local',NULL,NULL,NULL,NULL,'{"key":"region","value":"***","method":"POST"}');
-INSERT INTO "audit_entry" VALUES('01a2d5f8946b7000b9dc9d0a73f4cbd9','2027-01-02 10:36:07.659640','post_connection','admin@dexaflow.local',NULL,NULL,NULL,NULL,'{"connection_id":"db","conn_type":"postgres","password":"***","method":"POST"}');
-INSERT INTO "audit_entry" VALUES('01a2d5f894947000b275ab24f0b21154','2027-01-02 10:36:07.700046','post_pool','admin@dexaflow.local',NULL,NULL,NULL,NULL,'{"name":"small","slots":2,"method":"POST"}');
-INSERT INTO "audit_entry" VALUES('01a2d5f894bb700085d268cf7b178f9f','2027-01-02 10:36:07.739537','trigger_dag_run','admin@dexaflow.local','finished','first',NULL,NULL,'{"logical_date":null,"conf":{"count":3},"method":"POST"}');
+INSERT INTO "audit_entry" VALUES('01a2d62953447000a1bf4709fdd4ad7f','2027-01-02 11:29:22.244477','create_token','admin@dexaflow.local',NULL,NULL,NULL,NULL,'{"username":"admin@dexaflow.local","password":"***","method":"POST"}');
+INSERT INTO "audit_entry" VALUES('01a2d62953637000964b91e978571352','2027-01-02 11:29:22.275264','post_variable','admin@dexaflow.local',NULL,NULL,NULL,NULL,'{"key":"region","value":"***","method":"POST"}');
+INSERT INTO "audit_entry" VALUES('01a2d629536b7000b2b708a9b836a9b4','2027-01-02 11:29:22.283042','post_connection','admin@dexaflow.local',NULL,NULL,NULL,NULL,'{"connection_id":"db","conn_type":"postgres","password":"***","method":"POST"}');
+INSERT INTO "audit_entry" VALUES('01a2d629537270008a828e471a826f7f','2027-01-02 11:29:22.290856','post_pool','admin@dexaflow.local',NULL,NULL,NULL,NULL,'{"name":"small","slots":2,"method":"POST"}');
+INSERT INTO "audit_entry" VALUES('01a2d629537c7000b39e8df602fd4c5a','2027-01-02 11:29:22.300604','trigger_dag_run','admin@dexaflow.local','finished','first',NULL,NULL,'{"logical_date":null,"conf":{"count":3},"method":"POST"}');
 CREATE TABLE backfill (
 	id INTEGER NOT NULL, 
 	dag_id TEXT NOT NULL, 
@@ -168,7 +168,7 @@ CREATE TABLE connection (
 	extra TEXT, 
 	CONSTRAINT connection_pk PRIMARY KEY (conn_id)
 );
-INSERT INTO "connection" VALUES('db','postgres',NULL,NULL,NULL,NULL,'gAAAAABrONMXTo7CgJpv5rF7RCTE97FtLBbLX2KrF7vgs841I6uUqtafq-J5XB9K9cqqerrI9IwlUZLD1RFGMV4Y7hXeQl9Usg==',NULL,NULL);
+INSERT INTO "connection" VALUES('db','postgres',NULL,NULL,NULL,NULL,'gAAAAABrON-StkohZ6bmBcdBDVenWSel0kz3wgtu-daCyhMkrSWD7YzjITA9GdNKYC-E9hRVj_l_pRvS6_iqgaHWqIxRF-uzlg==',NULL,NULL);
 CREATE TABLE consumed_event (
 	dag_id TEXT NOT NULL, 
 	run_id TEXT NOT NULL, 
@@ -177,7 +177,7 @@ CREATE TABLE consumed_event (
 	CONSTRAINT consumed_event_dag_id_run_id_fk FOREIGN KEY(dag_id, run_id) REFERENCES run (dag_id, run_id) ON DELETE CASCADE, 
 	CONSTRAINT consumed_event_event_id_fk FOREIGN KEY(event_id) REFERENCES asset_event (id) ON DELETE CASCADE
 );
-INSERT INTO "consumed_event" VALUES('waiting','asset_triggered__2027-01-02T10:36:08.673206+00:00_bb8e0cb7',1);
+INSERT INTO "consumed_event" VALUES('waiting','asset_triggered__2027-01-02T11:29:22.524975+00:00_74d133b2',1);
 CREATE TABLE dag (
 	dag_id TEXT NOT NULL, 
 	version_id CHAR(32) NOT NULL, 
@@ -198,8 +198,8 @@ CREATE TABLE dag (
 	CONSTRAINT dag_pk PRIMARY KEY (dag_id), 
 	CONSTRAINT dag_scheduling_state_ck CHECK (scheduling_state IN ('active', 'draining', 'paused'))
 );
-INSERT INTO "dag" VALUES('finished','01a2d5f891617000ae325566680270bf','kept','kept.py','active',0,'2027-01-02 10:36:06.881699',4.12262999998347368091e-02,'finished','airflow','NullTimetable',NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "dag" VALUES('waiting','01a2d5f8916170018c37a44651e36d28','kept','kept.py','active',0,'2027-01-02 10:36:06.881699',4.12262999998347368091e-02,'waiting','airflow','AssetTriggeredTimetable',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "dag" VALUES('finished','01a2d629529c70008815da295241c314','kept','kept.py','active',0,'2027-01-02 11:29:22.076787',0.00990059100149665,'finished','airflow','NullTimetable',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "dag" VALUES('waiting','01a2d629529c7001bf8bc6d7fb85f0d5','kept','kept.py','active',0,'2027-01-02 11:29:22.076787',0.00990059100149665,'waiting','airflow','AssetTriggeredTimetable',NULL,NULL,NULL,NULL,NULL);
 CREATE TABLE dag_tag (
 	dag_id TEXT NOT NULL, 
 	name TEXT NOT NULL, 
@@ -288,7 +288,7 @@ CREATE TABLE input_request (
 	CONSTRAINT input_request_pk PRIMARY KEY (try_id), 
 	CONSTRAINT input_request_try_id_fk FOREIGN KEY(try_id) REFERENCES task_instance (id) ON DELETE CASCADE
 );
-INSERT INTO "input_request" VALUES('01a2d5f898617003a5643d99a30f5f2a','Publish?',NULL,'["Approve","Reject"]',NULL,0,'{}','[]','2027-01-02 10:36:08.796962',NULL,NULL,NULL,'{}');
+INSERT INTO "input_request" VALUES('01a2d629545c700399321b639b1a0c2c','Publish?',NULL,'["Approve","Reject"]',NULL,0,'{}','[]','2027-01-02 11:29:22.552734',NULL,NULL,NULL,'{}');
 CREATE TABLE lease (
 	id INTEGER NOT NULL, 
 	generation INTEGER NOT NULL, 
@@ -360,23 +360,23 @@ CREATE TABLE region (
 	CONSTRAINT region_pk PRIMARY KEY (id), 
 	CONSTRAINT region_dag_id_run_id_fk FOREIGN KEY(dag_id, run_id) REFERENCES run (dag_id, run_id) ON DELETE CASCADE
 );
-INSERT INTO "region" VALUES('01a2d5f894be7002bb6fcc725c2ee237','finished','first','double',NULL,NULL,NULL,0);
+INSERT INTO "region" VALUES('01a2d629537c7002b2f818c4f92d0893','finished','first','double',NULL,NULL,NULL,0);
 CREATE TABLE rendered_fields (
 	try_id CHAR(32) NOT NULL, 
 	fields TEXT NOT NULL, 
 	CONSTRAINT rendered_fields_pk PRIMARY KEY (try_id), 
 	CONSTRAINT rendered_fields_try_id_fk FOREIGN KEY(try_id) REFERENCES task_instance (id) ON DELETE CASCADE
 );
-INSERT INTO "rendered_fields" VALUES('01a2d5f894be7001a8c453323e601a03','{"templates_dict":null,"op_args":[],"op_kwargs":{}}');
-INSERT INTO "rendered_fields" VALUES('01a2d5f896397000b4fe84d746b6c08d','{"templates_dict":null,"op_args":[],"op_kwargs":{"number":1}}');
-INSERT INTO "rendered_fields" VALUES('01a2d5f894be70038d853b53ea92afb8','{"templates_dict":null,"op_args":[],"op_kwargs":{"number":0}}');
-INSERT INTO "rendered_fields" VALUES('01a2d5f89639700198872a400552334c','{"templates_dict":null,"op_args":[],"op_kwargs":{"number":2}}');
-INSERT INTO "rendered_fields" VALUES('01a2d5f897587000991313dbaa49fd10','{"templates_dict":null,"op_args":[],"op_kwargs":{"number":1}}');
-INSERT INTO "rendered_fields" VALUES('01a2d5f897257000be978e87f279b525','{"templates_dict":null,"op_args":[],"op_kwargs":{"number":2}}');
-INSERT INTO "rendered_fields" VALUES('01a2d5f8978370009f276b16245720d3','{"templates_dict":null,"op_args":[],"op_kwargs":{"number":0}}');
-INSERT INTO "rendered_fields" VALUES('01a2d5f894be700490321a1370b78d31','{"templates_dict":null,"op_args":["LazyXComSequence(<unevaluated length>)"],"op_kwargs":{}}');
-INSERT INTO "rendered_fields" VALUES('01a2d5f898617003a5643d99a30f5f2a','{"subject":"Publish?","body":null}');
-INSERT INTO "rendered_fields" VALUES('01a2d5f898617002b743c33d9699d390','{"target_time":"2999-01-01"}');
+INSERT INTO "rendered_fields" VALUES('01a2d629537c7001a0de5468e07c7c58','{"templates_dict":null,"op_args":[],"op_kwargs":{}}');
+INSERT INTO "rendered_fields" VALUES('01a2d62953f37000835275dc0f77ccb5','{"templates_dict":null,"op_args":[],"op_kwargs":{"number":1}}');
+INSERT INTO "rendered_fields" VALUES('01a2d629537c70039c9ccce2eedbbc98','{"templates_dict":null,"op_args":[],"op_kwargs":{"number":0}}');
+INSERT INTO "rendered_fields" VALUES('01a2d62953f370018eb07ba58ed8c292','{"templates_dict":null,"op_args":[],"op_kwargs":{"number":2}}');
+INSERT INTO "rendered_fields" VALUES('01a2d629542b70008c6f4499636244b5','{"templates_dict":null,"op_args":[],"op_kwargs":{"number":2}}');
+INSERT INTO "rendered_fields" VALUES('01a2d62954337000980acdb8505eeda0','{"templates_dict":null,"op_args":[],"op_kwargs":{"number":1}}');
+INSERT INTO "rendered_fields" VALUES('01a2d62954357000b4801b214376cc5d','{"templates_dict":null,"op_args":[],"op_kwargs":{"number":0}}');
+INSERT INTO "rendered_fields" VALUES('01a2d629537c7004b0a7e9f44095c697','{"templates_dict":null,"op_args":["LazyXComSequence(<unevaluated length>)"],"op_kwargs":{}}');
+INSERT INTO "rendered_fields" VALUES('01a2d629545c70028bc49ab572c28a0e','{"target_time":"2999-01-01"}');
+INSERT INTO "rendered_fields" VALUES('01a2d629545c700399321b639b1a0c2c','{"subject":"Publish?","body":null}');
 CREATE TABLE replica (
 	id CHAR(32) NOT NULL, 
 	host TEXT NOT NULL, 
@@ -416,8 +416,8 @@ CREATE TABLE run (
 	CONSTRAINT run_run_type_ck CHECK (run_type IN ('manual', 'scheduled', 'backfill', 'operator_triggered', 'asset_triggered', 'asset_materialization')), 
 	CONSTRAINT run_triggered_by_ck CHECK (triggered_by IN ('cli', 'operator', 'rest_api', 'ui', 'test', 'timetable', 'asset', 'backfill'))
 );
-INSERT INTO "run" VALUES('01a2d5f894be7000b5d6f8c68fd08f9d','finished','first','01a2d5f891617000ae325566680270bf','success','manual','rest_api','admin@dexaflow.local','{"count":3}',NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,'2027-01-02 10:36:07.742884','2027-01-02 10:36:07.742884','2027-01-02 10:36:07.742884','2027-01-02 10:36:08.673206');
-INSERT INTO "run" VALUES('01a2d5f898617000ae69d0abe87614da','waiting','asset_triggered__2027-01-02T10:36:08.673206+00:00_bb8e0cb7','01a2d5f8916170018c37a44651e36d28','running','asset_triggered','asset',NULL,'{}',NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,'2027-01-02 10:36:08.673206','2027-01-02 10:36:08.673206','2027-01-02 10:36:08.673206',NULL);
+INSERT INTO "run" VALUES('01a2d629537c700091e72eec23bd5693','finished','first','01a2d629529c70008815da295241c314','success','manual','rest_api','admin@dexaflow.local','{"count":3}',NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,'2027-01-02 11:29:22.300812','2027-01-02 11:29:22.300812','2027-01-02 11:29:22.300812','2027-01-02 11:29:22.524975');
+INSERT INTO "run" VALUES('01a2d629545c7000bcec598f9f09fcd7','waiting','asset_triggered__2027-01-02T11:29:22.524975+00:00_74d133b2','01a2d629529c7001bf8bc6d7fb85f0d5','running','asset_triggered','asset',NULL,'{}',NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,'2027-01-02 11:29:22.524975','2027-01-02 11:29:22.524975','2027-01-02 11:29:22.524975',NULL);
 CREATE TABLE secret_grant (
 	codebase TEXT NOT NULL, 
 	connections TEXT, 
@@ -467,16 +467,16 @@ CREATE TABLE task_instance (
 	CONSTRAINT task_instance_place_ck CHECK (iteration >= 0 AND map_index >= -1 AND try_number >= 0), 
 	CONSTRAINT task_instance_state_ck CHECK (state IN ('none', 'scheduled', 'queued', 'running', 'restarting', 'up_for_retry', 'up_for_reschedule', 'deferred', 'awaiting_input', 'success', 'failed', 'skipped', 'upstream_failed', 'removed'))
 );
-INSERT INTO "task_instance" VALUES('01a2d5f894be7001a8c453323e601a03','finished','first','numbers',0,-1,NULL,1,'01a2d5f891617000ae325566680270bf','success',NULL,1,0,NULL,0,0,NULL,NULL,3,NULL,'2027-01-02 10:36:07.742884','2027-01-02 10:36:07.742884','2027-01-02 10:36:08.077176','2027-01-02 10:36:08.116994','2027-01-02 10:36:08.121321',NULL,NULL,3246,'numbers','_PythonDecoratedOperator','@task','default_pool',1,'default',3,NULL,NULL);
-INSERT INTO "task_instance" VALUES('01a2d5f894be70038d853b53ea92afb8','finished','first','double',0,0,'01a2d5f894be7002bb6fcc725c2ee237',0,'01a2d5f891617000ae325566680270bf','failed',NULL,1,1,NULL,0,0,NULL,NULL,NULL,NULL,'2027-01-02 10:36:08.121321','2027-01-02 10:36:08.121321','2027-01-02 10:36:08.154956','2027-01-02 10:36:08.366176','2027-01-02 10:36:08.451779',NULL,NULL,3247,'double','_PythonDecoratedOperator','@task','default_pool',1,'default',2,NULL,NULL);
-INSERT INTO "task_instance" VALUES('01a2d5f894be700490321a1370b78d31','finished','first','total',0,-1,NULL,1,'01a2d5f891617000ae325566680270bf','success',NULL,1,0,NULL,0,0,NULL,NULL,NULL,NULL,'2027-01-02 10:36:08.568934','2027-01-02 10:36:08.568934','2027-01-02 10:36:08.596698','2027-01-02 10:36:08.671927','2027-01-02 10:36:08.673206',NULL,NULL,3301,'total','_PythonDecoratedOperator','@task','default_pool',1,'default',1,NULL,NULL);
-INSERT INTO "task_instance" VALUES('01a2d5f896397000b4fe84d746b6c08d','finished','first','double',0,1,'01a2d5f894be7002bb6fcc725c2ee237',0,'01a2d5f891617000ae325566680270bf','failed',NULL,1,1,NULL,0,0,NULL,NULL,NULL,NULL,'2027-01-02 10:36:08.121321','2027-01-02 10:36:08.121321','2027-01-02 10:36:08.155045','2027-01-02 10:36:08.347740','2027-01-02 10:36:08.408063',NULL,NULL,3248,'double','_PythonDecoratedOperator','@task','default_pool',1,'default',2,NULL,NULL);
-INSERT INTO "task_instance" VALUES('01a2d5f89639700198872a400552334c','finished','first','double',0,2,'01a2d5f894be7002bb6fcc725c2ee237',0,'01a2d5f891617000ae325566680270bf','failed',NULL,1,1,NULL,0,0,NULL,NULL,NULL,NULL,'2027-01-02 10:36:08.121321','2027-01-02 10:36:08.121321','2027-01-02 10:36:08.203280','2027-01-02 10:36:08.310737','2027-01-02 10:36:08.357011',NULL,NULL,3255,'double','_PythonDecoratedOperator','@task','default_pool',1,'default',2,NULL,NULL);
-INSERT INTO "task_instance" VALUES('01a2d5f897257000be978e87f279b525','finished','first','double',0,2,'01a2d5f894be7002bb6fcc725c2ee237',1,'01a2d5f891617000ae325566680270bf','success',NULL,2,1,NULL,0,0,NULL,NULL,1,NULL,'2027-01-02 10:36:08.357011','2027-01-02 10:36:08.357011','2027-01-02 10:36:08.376443','2027-01-02 10:36:08.452620','2027-01-02 10:36:08.485915',NULL,NULL,3257,'double','_PythonDecoratedOperator','@task','default_pool',1,'default',2,NULL,NULL);
-INSERT INTO "task_instance" VALUES('01a2d5f897587000991313dbaa49fd10','finished','first','double',0,1,'01a2d5f894be7002bb6fcc725c2ee237',1,'01a2d5f891617000ae325566680270bf','success',NULL,2,1,NULL,0,0,NULL,NULL,1,NULL,'2027-01-02 10:36:08.408063','2027-01-02 10:36:08.408063','2027-01-02 10:36:08.417099','2027-01-02 10:36:08.456301','2027-01-02 10:36:08.485915',NULL,NULL,3264,'double','_PythonDecoratedOperator','@task','default_pool',1,'default',2,NULL,NULL);
-INSERT INTO "task_instance" VALUES('01a2d5f8978370009f276b16245720d3','finished','first','double',0,0,'01a2d5f894be7002bb6fcc725c2ee237',1,'01a2d5f891617000ae325566680270bf','success',NULL,2,1,NULL,0,0,NULL,NULL,1,NULL,'2027-01-02 10:36:08.451779','2027-01-02 10:36:08.451779','2027-01-02 10:36:08.490909','2027-01-02 10:36:08.561296','2027-01-02 10:36:08.568934',NULL,NULL,3297,'double','_PythonDecoratedOperator','@task','default_pool',1,'default',2,NULL,NULL);
-INSERT INTO "task_instance" VALUES('01a2d5f898617002b743c33d9699d390','waiting','asset_triggered__2027-01-02T10:36:08.673206+00:00_bb8e0cb7','deferred',0,-1,NULL,1,'01a2d5f8916170018c37a44651e36d28','deferred',NULL,1,0,NULL,0,0,NULL,'{"method":"execute_complete"}',NULL,NULL,'2027-01-02 10:36:08.673206','2027-01-02 10:36:08.673206','2027-01-02 10:36:08.704384',NULL,'2027-01-02 10:36:08.833053',NULL,NULL,3312,'deferred','DateTimeSensorAsync','DateTimeSensorAsync','default_pool',1,'default',1,NULL,NULL);
-INSERT INTO "task_instance" VALUES('01a2d5f898617003a5643d99a30f5f2a','waiting','asset_triggered__2027-01-02T10:36:08.673206+00:00_bb8e0cb7','asks',0,-1,NULL,1,'01a2d5f8916170018c37a44651e36d28','awaiting_input',NULL,1,0,NULL,0,0,NULL,'{"method":"execute_complete"}',NULL,NULL,'2027-01-02 10:36:08.673206','2027-01-02 10:36:08.673206','2027-01-02 10:36:08.704466',NULL,'2027-01-02 10:36:08.853031',NULL,NULL,3335,'asks','ApprovalOperator','ApprovalOperator','default_pool',1,'default',1,NULL,NULL);
+INSERT INTO "task_instance" VALUES('01a2d629537c7001a0de5468e07c7c58','finished','first','numbers',0,-1,NULL,1,'01a2d629529c70008815da295241c314','success',NULL,1,0,NULL,0,0,NULL,NULL,3,NULL,'2027-01-02 11:29:22.300812','2027-01-02 11:29:22.300812','2027-01-02 11:29:22.409747','2027-01-02 11:29:22.417888','2027-01-02 11:29:22.419361',NULL,NULL,14858,'numbers','_PythonDecoratedOperator','@task','default_pool',1,'default',3,NULL,NULL);
+INSERT INTO "task_instance" VALUES('01a2d629537c70039c9ccce2eedbbc98','finished','first','double',0,0,'01a2d629537c7002b2f818c4f92d0893',0,'01a2d629529c70008815da295241c314','failed',NULL,1,1,NULL,0,0,NULL,NULL,NULL,NULL,'2027-01-02 11:29:22.419361','2027-01-02 11:29:22.419361','2027-01-02 11:29:22.430224','2027-01-02 11:29:22.476945','2027-01-02 11:29:22.485991',NULL,NULL,14859,'double','_PythonDecoratedOperator','@task','default_pool',1,'default',2,NULL,NULL);
+INSERT INTO "task_instance" VALUES('01a2d629537c7004b0a7e9f44095c697','finished','first','total',0,-1,NULL,1,'01a2d629529c70008815da295241c314','success',NULL,1,0,NULL,0,0,NULL,NULL,NULL,NULL,'2027-01-02 11:29:22.512624','2027-01-02 11:29:22.512624','2027-01-02 11:29:22.516277','2027-01-02 11:29:22.524040','2027-01-02 11:29:22.524975',NULL,NULL,14865,'total','_PythonDecoratedOperator','@task','default_pool',1,'default',1,NULL,NULL);
+INSERT INTO "task_instance" VALUES('01a2d62953f37000835275dc0f77ccb5','finished','first','double',0,1,'01a2d629537c7002b2f818c4f92d0893',0,'01a2d629529c70008815da295241c314','failed',NULL,1,1,NULL,0,0,NULL,NULL,NULL,NULL,'2027-01-02 11:29:22.419361','2027-01-02 11:29:22.419361','2027-01-02 11:29:22.432514','2027-01-02 11:29:22.472541','2027-01-02 11:29:22.483254',NULL,NULL,14860,'double','_PythonDecoratedOperator','@task','default_pool',1,'default',2,NULL,NULL);
+INSERT INTO "task_instance" VALUES('01a2d62953f370018eb07ba58ed8c292','finished','first','double',0,2,'01a2d629537c7002b2f818c4f92d0893',0,'01a2d629529c70008815da295241c314','failed',NULL,1,1,NULL,0,0,NULL,NULL,NULL,NULL,'2027-01-02 11:29:22.419361','2027-01-02 11:29:22.419361','2027-01-02 11:29:22.440300','2027-01-02 11:29:22.470691','2027-01-02 11:29:22.475145',NULL,NULL,14861,'double','_PythonDecoratedOperator','@task','default_pool',1,'default',2,NULL,NULL);
+INSERT INTO "task_instance" VALUES('01a2d629542b70008c6f4499636244b5','finished','first','double',0,2,'01a2d629537c7002b2f818c4f92d0893',1,'01a2d629529c70008815da295241c314','success',NULL,2,1,NULL,0,0,NULL,NULL,1,NULL,'2027-01-02 11:29:22.475145','2027-01-02 11:29:22.475145','2027-01-02 11:29:22.484634','2027-01-02 11:29:22.494245','2027-01-02 11:29:22.495977',NULL,NULL,14862,'double','_PythonDecoratedOperator','@task','default_pool',1,'default',2,NULL,NULL);
+INSERT INTO "task_instance" VALUES('01a2d62954337000980acdb8505eeda0','finished','first','double',0,1,'01a2d629537c7002b2f818c4f92d0893',1,'01a2d629529c70008815da295241c314','success',NULL,2,1,NULL,0,0,NULL,NULL,1,NULL,'2027-01-02 11:29:22.483254','2027-01-02 11:29:22.483254','2027-01-02 11:29:22.487358','2027-01-02 11:29:22.497851','2027-01-02 11:29:22.498885',NULL,NULL,14863,'double','_PythonDecoratedOperator','@task','default_pool',1,'default',2,NULL,NULL);
+INSERT INTO "task_instance" VALUES('01a2d62954357000b4801b214376cc5d','finished','first','double',0,0,'01a2d629537c7002b2f818c4f92d0893',1,'01a2d629529c70008815da295241c314','success',NULL,2,1,NULL,0,0,NULL,NULL,1,NULL,'2027-01-02 11:29:22.485991','2027-01-02 11:29:22.485991','2027-01-02 11:29:22.492265','2027-01-02 11:29:22.511613','2027-01-02 11:29:22.512624',NULL,NULL,14864,'double','_PythonDecoratedOperator','@task','default_pool',1,'default',2,NULL,NULL);
+INSERT INTO "task_instance" VALUES('01a2d629545c70028bc49ab572c28a0e','waiting','asset_triggered__2027-01-02T11:29:22.524975+00:00_74d133b2','deferred',0,-1,NULL,1,'01a2d629529c7001bf8bc6d7fb85f0d5','deferred',NULL,1,0,NULL,0,0,NULL,'{"method":"execute_complete"}',NULL,NULL,'2027-01-02 11:29:22.524975','2027-01-02 11:29:22.524975','2027-01-02 11:29:22.538071',NULL,'2027-01-02 11:29:22.552734',NULL,NULL,14866,'deferred','DateTimeSensorAsync','DateTimeSensorAsync','default_pool',1,'default',1,NULL,NULL);
+INSERT INTO "task_instance" VALUES('01a2d629545c700399321b639b1a0c2c','waiting','asset_triggered__2027-01-02T11:29:22.524975+00:00_74d133b2','asks',0,-1,NULL,1,'01a2d629529c7001bf8bc6d7fb85f0d5','awaiting_input',NULL,1,0,NULL,0,0,NULL,'{"method":"execute_complete"}',NULL,NULL,'2027-01-02 11:29:22.524975','2027-01-02 11:29:22.524975','2027-01-02 11:29:22.538140',NULL,'2027-01-02 11:29:22.579250',NULL,NULL,14867,'asks','ApprovalOperator','ApprovalOperator','default_pool',1,'default',1,NULL,NULL);
 CREATE TABLE task_state_entry (
 	dag_id TEXT NOT NULL, 
 	run_id TEXT NOT NULL, 
@@ -499,7 +499,7 @@ CREATE TABLE token (
 	CONSTRAINT token_pk PRIMARY KEY (id), 
 	CONSTRAINT token_username_fk FOREIGN KEY(username) REFERENCES account (username) ON DELETE CASCADE
 );
-INSERT INTO "token" VALUES('b2325c81bc4473f17092760e7d0a1744','admin@dexaflow.local','login','2027-01-02 10:36:07.472554','2027-01-03 10:36:07.472554');
+INSERT INTO "token" VALUES('a6ba8b34ddebb8fa97d89fe05421319c','admin@dexaflow.local','login','2027-01-02 11:29:22.242131','2027-01-03 11:29:22.242131');
 CREATE TABLE "trigger" (
 	try_id CHAR(32) NOT NULL, 
 	classpath TEXT NOT NULL, 
@@ -508,14 +508,14 @@ CREATE TABLE "trigger" (
 	CONSTRAINT trigger_pk PRIMARY KEY (try_id), 
 	CONSTRAINT trigger_try_id_fk FOREIGN KEY(try_id) REFERENCES task_instance (id) ON DELETE CASCADE
 );
-INSERT INTO "trigger" VALUES('01a2d5f898617002b743c33d9699d390','airflow.providers.standard.triggers.temporal.DateTimeTrigger','gAAAAABrONMYvn1pkH6Z1KTdoxEJQb79h9Zpdlqv_Y5qg_vrCzIfADUI_E99N_IygCSwpPXvoBgRb3W3Eg0LB_EV8X_3JuvlQ0rj3nOHaTKYxWpNhRp47xYMz9y4QNo4ndqOCXyaDdWxPCXDjLB6J4VYG5He6_DgKQt8KXT7rsN9TX2sukdH066ofC-MtyXQAk8E0vSneXTHgwqoQd2Tx9KJdugD2Z4Vsoky6_lsVQ1qtPcpS31hlZ8SC7ZTn5uMIh5rBwEeRYvxLomD6Ff1-rC1ih5t61J4nsgzMULCTac5e3l4rO8u-NpasjJia02LGzZ_i4a38hcfFtQCWW92kISqK7B4WXmD1uuGGMEwuU02rrOdM2Cljsss5x5fRetA9TTz0Ixr2Y599CdMvr1TRdLHZ9fpYDBExA==','2027-01-02 10:36:08.833053');
+INSERT INTO "trigger" VALUES('01a2d629545c70028bc49ab572c28a0e','airflow.providers.standard.triggers.temporal.DateTimeTrigger','gAAAAABrON-S5A9j1Pw_lKIqsq4NPxAUQie7CIfkC5i8lP0Zd7JzKmvXWT23d1CWmNmS5I2-bZhl5yf8Hj-FPOP6HxigO1st_6j0l2b9K3xR79QwqFJn-ynh8-XXeVim0WIYeLZqJrmBrR5rdHST-XcBZ9jKlg614jVVMI35SbR_WBIP-m7Pbjoa8MVNPc8bvsuVplUVxIPag3iJ9X4iaAEmV8T0mkWzGQO_DFTXStVHAeG7vadhIKo7ihCY3kdIkjXg2oTIN99LHy6k1oNmL4bhVYFRtSY54MaLrCJCo9f2l5RoF2ngASkroRnU3ZfLm_SvQ6KfHL9Z0mni2qZZ9fcNdhxQ41at6g==','2027-01-02 11:29:22.552734');
 CREATE TABLE variable (
 	"key" TEXT NOT NULL, 
 	value TEXT, 
 	description TEXT, 
 	CONSTRAINT variable_pk PRIMARY KEY ("key")
 );
-INSERT INTO "variable" VALUES('region','gAAAAABrONMXBmwhR144P31nI-yMd3RBNduFR4UMQtlMdl1V_oeV7go1il0BNm2Eit2WgdcgHC9LGEZpObb-FgJrQAXnU_rT7g==',NULL);
+INSERT INTO "variable" VALUES('region','gAAAAABrON-SjKb3p2gtR8dXmK4IeGql03C235grkDx60sDNN0mYsgu0Z7FHN02Dw_x96PEZavro2WnuaSHlJleBYinCx6Sz9g==',NULL);
 CREATE TABLE version (
 	id CHAR(32) NOT NULL, 
 	dag_id TEXT NOT NULL, 
@@ -529,7 +529,7 @@ CREATE TABLE version (
 	CONSTRAINT version_dag_id_fk FOREIGN KEY(dag_id) REFERENCES dag (dag_id) ON DELETE CASCADE, 
 	CONSTRAINT version_dag_id_number_uq UNIQUE (dag_id, number)
 );
-INSERT INTO "version" VALUES('01a2d5f891617000ae325566680270bf','finished',1,'3316c86766431f410674048d7e0761623059ffb94f515a5b6a14ea4b81b6474c','2027-01-02 10:36:06.881699','{"project":"kept","file":"kept.py","bundle":null}','{"dag_id":"finished","tasks":[{"task_id":"numbers","retry_delay":"PT300S","retry_exponential_backoff":0.0,"pool":"default_pool","weight_rule":"downstream","queue":"default","callbacks":[],"operator_class":"_PythonDecoratedOperator","operator_module":"airflow.providers.standard.decorators.python","operator_name":"@task","owner":"airflow","ui_color":"#ffefeb","ui_fgcolor":"#000","template_fields":["templates_dict","op_args","op_kwargs"]},{"task_id":"double","upstream":["numbers"],"expansion":{"type":"Product","sources":[{"type":"Output","task_id":"numbers"}]},"retries":1,"retry_delay":"P0D","retry_exponential_backoff":0.0,"pool":"default_pool","weight_rule":"downstream","queue":"default","callbacks":[],"operator_class":"_PythonDecoratedOperator","operator_module":"airflow.providers.standard.decorators.python","operator_name":"@task","owner":"airflow","ui_color":"#ffefeb","ui_fgcolor":"#000","template_fields":["templates_dict","op_args","op_kwargs"]},{"task_id":"total","upstream":["double"],"retry_delay":"PT300S","retry_exponential_backoff":0.0,"pool":"default_pool","weight_rule":"downstream","queue":"default","callbacks":[],"outlets":[{"type":"Asset","name":"totals","uri":"totals"}],"operator_class":"_PythonDecoratedOperator","operator_module":"airflow.providers.standard.decorators.python","operator_name":"@task","owner":"airflow","ui_color":"#ffefeb","ui_fgcolor":"#000","template_fields":["templates_dict","op_args","op_kwargs"]}],"params":{"count":{"value":2,"schema":{"type":"integer"}}},"timetable":{"type":"NullTimetable","type_name":"NullTimetable","summary":"None","description":"Never, external triggers only","partitioned_at_runtime":false},"callbacks":[],"tags":["kept"],"owners":["airflow"]}','from datetime import datetime, timedelta
+INSERT INTO "version" VALUES('01a2d629529c70008815da295241c314','finished',1,'3316c86766431f410674048d7e0761623059ffb94f515a5b6a14ea4b81b6474c','2027-01-02 11:29:22.076787','{"project":"kept","file":"kept.py","bundle":null}','{"dag_id":"finished","tasks":[{"task_id":"numbers","retry_delay":"PT300S","retry_exponential_backoff":0.0,"pool":"default_pool","weight_rule":"downstream","queue":"default","callbacks":[],"operator_class":"_PythonDecoratedOperator","operator_module":"airflow.providers.standard.decorators.python","operator_name":"@task","owner":"airflow","ui_color":"#ffefeb","ui_fgcolor":"#000","template_fields":["templates_dict","op_args","op_kwargs"]},{"task_id":"double","upstream":["numbers"],"expansion":{"type":"Product","sources":[{"type":"Output","task_id":"numbers"}]},"retries":1,"retry_delay":"P0D","retry_exponential_backoff":0.0,"pool":"default_pool","weight_rule":"downstream","queue":"default","callbacks":[],"operator_class":"_PythonDecoratedOperator","operator_module":"airflow.providers.standard.decorators.python","operator_name":"@task","owner":"airflow","ui_color":"#ffefeb","ui_fgcolor":"#000","template_fields":["templates_dict","op_args","op_kwargs"]},{"task_id":"total","upstream":["double"],"retry_delay":"PT300S","retry_exponential_backoff":0.0,"pool":"default_pool","weight_rule":"downstream","queue":"default","callbacks":[],"outlets":[{"type":"Asset","name":"totals","uri":"totals"}],"operator_class":"_PythonDecoratedOperator","operator_module":"airflow.providers.standard.decorators.python","operator_name":"@task","owner":"airflow","ui_color":"#ffefeb","ui_fgcolor":"#000","template_fields":["templates_dict","op_args","op_kwargs"]}],"params":{"count":{"value":2,"schema":{"type":"integer"}}},"timetable":{"type":"NullTimetable","type_name":"NullTimetable","summary":"None","description":"Never, external triggers only","partitioned_at_runtime":false},"callbacks":[],"tags":["kept"],"owners":["airflow"]}','from datetime import datetime, timedelta
 
 from airflow.providers.standard.operators.hitl import ApprovalOperator
 from airflow.providers.standard.sensors.date_time import DateTimeSensorAsync
@@ -560,7 +560,7 @@ with DAG("waiting", schedule=[totals], is_paused_upon_creation=False):
 
 DAG("daily", schedule="0 6 * * *", start_date=datetime(2026, 1, 1))
 ');
-INSERT INTO "version" VALUES('01a2d5f8916170018c37a44651e36d28','waiting',1,'68ee048dcea90eb912a07764c4e303b1de7db1824d15ce8c554390d47ba84b49','2027-01-02 10:36:06.881699','{"project":"kept","file":"kept.py","bundle":null}','{"dag_id":"waiting","tasks":[{"task_id":"deferred","retry_delay":"PT300S","retry_exponential_backoff":0.0,"pool":"default_pool","weight_rule":"downstream","queue":"default","callbacks":[],"operator_class":"DateTimeSensorAsync","operator_module":"airflow.providers.standard.sensors.date_time","operator_name":"DateTimeSensorAsync","owner":"airflow","ui_color":"#e6f1f2","ui_fgcolor":"#000","template_fields":["target_time"]},{"task_id":"asks","can_skip_downstream":true,"retry_delay":"PT300S","retry_exponential_backoff":0.0,"pool":"default_pool","weight_rule":"downstream","queue":"default","callbacks":[],"operator_class":"ApprovalOperator","operator_module":"airflow.providers.standard.operators.hitl","operator_name":"ApprovalOperator","owner":"airflow","ui_color":"#fff","ui_fgcolor":"#000","template_fields":["subject","body"]}],"timetable":{"type":"AssetTriggeredTimetable","condition":{"type":"AssetAll","operands":[{"type":"Asset","name":"totals","uri":"totals"}]},"time":{"type":"NullTimetable","type_name":"NullTimetable","summary":"None","description":"Never, external triggers only","partitioned_at_runtime":false},"batch_events":false,"type_name":"AssetTriggeredTimetable","summary":"Asset","description":"Triggered by assets"},"is_paused_upon_creation":false,"callbacks":[],"owners":["airflow"]}','from datetime import datetime, timedelta
+INSERT INTO "version" VALUES('01a2d629529c7001bf8bc6d7fb85f0d5','waiting',1,'68ee048dcea90eb912a07764c4e303b1de7db1824d15ce8c554390d47ba84b49','2027-01-02 11:29:22.076787','{"project":"kept","file":"kept.py","bundle":null}','{"dag_id":"waiting","tasks":[{"task_id":"deferred","retry_delay":"PT300S","retry_exponential_backoff":0.0,"pool":"default_pool","weight_rule":"downstream","queue":"default","callbacks":[],"operator_class":"DateTimeSensorAsync","operator_module":"airflow.providers.standard.sensors.date_time","operator_name":"DateTimeSensorAsync","owner":"airflow","ui_color":"#e6f1f2","ui_fgcolor":"#000","template_fields":["target_time"]},{"task_id":"asks","can_skip_downstream":true,"retry_delay":"PT300S","retry_exponential_backoff":0.0,"pool":"default_pool","weight_rule":"downstream","queue":"default","callbacks":[],"operator_class":"ApprovalOperator","operator_module":"airflow.providers.standard.operators.hitl","operator_name":"ApprovalOperator","owner":"airflow","ui_color":"#fff","ui_fgcolor":"#000","template_fields":["subject","body"]}],"timetable":{"type":"AssetTriggeredTimetable","condition":{"type":"AssetAll","operands":[{"type":"Asset","name":"totals","uri":"totals"}]},"time":{"type":"NullTimetable","type_name":"NullTimetable","summary":"None","description":"Never, external triggers only","partitioned_at_runtime":false},"batch_events":false,"type_name":"AssetTriggeredTimetable","summary":"Asset","description":"Triggered by assets"},"is_paused_upon_creation":false,"callbacks":[],"owners":["airflow"]}','from datetime import datetime, timedelta
 
 from airflow.providers.standard.operators.hitl import ApprovalOperator
 from airflow.providers.standard.sensors.date_time import DateTimeSensorAsync
@@ -600,13 +600,13 @@ CREATE TABLE xcom (
 	CONSTRAINT xcom_pk PRIMARY KEY (try_id, "key"), 
 	CONSTRAINT xcom_try_id_fk FOREIGN KEY(try_id) REFERENCES task_instance (id) ON DELETE CASCADE
 );
-INSERT INTO "xcom" VALUES('01a2d5f894be7001a8c453323e601a03','return_value',X'93000102',0,'2027-01-02 10:36:08.121321');
-INSERT INTO "xcom" VALUES('01a2d5f897257000be978e87f279b525','return_value',X'04',0,'2027-01-02 10:36:08.451779');
-INSERT INTO "xcom" VALUES('01a2d5f897587000991313dbaa49fd10','return_value',X'02',0,'2027-01-02 10:36:08.485915');
-INSERT INTO "xcom" VALUES('01a2d5f8978370009f276b16245720d3','return_value',X'00',0,'2027-01-02 10:36:08.568934');
-INSERT INTO "xcom" VALUES('01a2d5f894be700490321a1370b78d31','return_value',X'06',0,'2027-01-02 10:36:08.673206');
-CREATE INDEX audit_entry_at_ix ON audit_entry (at);
+INSERT INTO "xcom" VALUES('01a2d629537c7001a0de5468e07c7c58','return_value',X'93000102',0,'2027-01-02 11:29:22.419361');
+INSERT INTO "xcom" VALUES('01a2d629542b70008c6f4499636244b5','return_value',X'04',0,'2027-01-02 11:29:22.495977');
+INSERT INTO "xcom" VALUES('01a2d62954337000980acdb8505eeda0','return_value',X'02',0,'2027-01-02 11:29:22.498885');
+INSERT INTO "xcom" VALUES('01a2d62954357000b4801b214376cc5d','return_value',X'00',0,'2027-01-02 11:29:22.512624');
+INSERT INTO "xcom" VALUES('01a2d629537c7004b0a7e9f44095c697','return_value',X'06',0,'2027-01-02 11:29:22.524975');
 CREATE INDEX audit_entry_dag_id_run_id_ix ON audit_entry (dag_id, run_id);
+CREATE INDEX audit_entry_at_ix ON audit_entry (at);
 CREATE INDEX asset_uri_ix ON asset (uri);
 CREATE UNIQUE INDEX deployment_project_ix ON deployment (project) WHERE is_current;
 CREATE INDEX dag_tag_name_ix ON dag_tag (name);
@@ -615,22 +615,22 @@ CREATE INDEX asset_use_dag_id_ix ON asset_use (dag_id);
 CREATE INDEX asset_event_source_dag_id_source_run_id_ix ON asset_event (source_dag_id, source_run_id);
 CREATE INDEX asset_event_asset_id_id_ix ON asset_event (asset_id, id);
 CREATE INDEX backfill_dag_id_ix ON backfill (dag_id);
-CREATE INDEX run_run_after_ix ON run (run_after);
-CREATE INDEX run_dag_id_id_ix ON run (dag_id, id);
-CREATE INDEX run_dag_id_partition_date_ix ON run (dag_id, partition_date);
-CREATE INDEX run_state_run_after_ix ON run (state, run_after);
-CREATE INDEX run_state_dag_id_run_after_ix ON run (state, dag_id, run_after);
-CREATE INDEX run_version_id_ix ON run (version_id);
 CREATE INDEX run_dag_id_run_after_ix ON run (dag_id, run_after);
+CREATE INDEX run_dag_id_partition_date_ix ON run (dag_id, partition_date);
+CREATE INDEX run_state_dag_id_run_after_ix ON run (state, dag_id, run_after);
+CREATE INDEX run_dag_id_id_ix ON run (dag_id, id);
+CREATE INDEX run_version_id_ix ON run (version_id);
+CREATE INDEX run_run_after_ix ON run (run_after);
+CREATE INDEX run_state_run_after_ix ON run (state, run_after);
 CREATE INDEX asset_alias_event_event_id_ix ON asset_alias_event (event_id);
 CREATE INDEX queued_event_event_id_ix ON queued_event (event_id);
 CREATE INDEX region_dag_id_run_id_ix ON region (dag_id, run_id);
 CREATE INDEX task_instance_dag_id_run_id_ix ON task_instance (dag_id, run_id);
 CREATE UNIQUE INDEX task_instance_current_uq ON task_instance (dag_id, run_id, task_id, iteration, map_index) WHERE is_current = 1;
-CREATE INDEX callback_dag_id_run_id_ix ON callback (dag_id, run_id);
 CREATE INDEX callback_state_ix ON callback (state);
-CREATE INDEX deadline_missed_ix ON deadline (missed);
+CREATE INDEX callback_dag_id_run_id_ix ON callback (dag_id, run_id);
 CREATE INDEX deadline_dag_id_run_id_ix ON deadline (dag_id, run_id);
+CREATE INDEX deadline_missed_ix ON deadline (missed);
 CREATE INDEX consumed_event_event_id_dag_id_ix ON consumed_event (event_id, dag_id);
 CREATE INDEX partition_run_dag_id_run_id_ix ON partition_run (dag_id, run_id);
 COMMIT;
