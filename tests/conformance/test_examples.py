@@ -8,7 +8,9 @@ from tests.conformance.examples import example_folders
 from tests.conformance.product import run_all, selected
 from tests.conformance.recordings import Suite, load
 
-RECORDINGS = load(Suite.EXAMPLES) if Suite.EXAMPLES.path.exists() else {}
+pytestmark = pytest.mark.slow
+
+RECORDINGS = load(Suite.EXAMPLES)
 
 
 @pytest.fixture(scope="module")

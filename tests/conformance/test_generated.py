@@ -8,6 +8,9 @@ from tests.conformance.generated import recorded_plans, write_dag_files
 from tests.conformance.product import run_all, selected
 from tests.conformance.recordings import Suite, load
 
+# The ordinary tests play all of these on the engine alone.
+pytestmark = pytest.mark.slow
+
 RECORDINGS = load(Suite.GENERATED)
 
 

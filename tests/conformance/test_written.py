@@ -12,7 +12,9 @@ from tests.conftest import SECRET_KEYS
 RECORDINGS = load(Suite.WRITTEN)
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+@pytest.fixture(
+    scope="module", params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)]
+)
 def results(request, tmp_path_factory):
     store = None
     if request.param == "postgresql":

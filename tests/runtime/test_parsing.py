@@ -84,7 +84,7 @@ with DAG("d", start_date=now, default_args=arguments):
             "Cycle",
         ),
         (
-            "with DAG('d'):\n    EmptyOperator(task_id='a', retries=10**30)",
+            "with DAG('d'):\n    EmptyOperator(task_id='a', pool_slots=10**30)",
             None,
             "cannot be used",
         ),

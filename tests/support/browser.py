@@ -8,6 +8,7 @@ import os
 import shutil
 from contextlib import contextmanager
 
+import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.lite import LOGIN
@@ -25,7 +26,9 @@ _OFFLINE = [
 def chromium():
     names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
     program = next(filter(None, map(shutil.which, names)), None)
-    assert program, "These tests need Chromium on the PATH, or its path in CHROMIUM."
+    if not program:
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("This test needs Chromium on the PATH, or its path in CHROMIUM.")
     expect.set_options(timeout=_PATIENCE_MS)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=_OFFLINE)
