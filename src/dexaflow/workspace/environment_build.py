@@ -67,15 +67,16 @@ class Recipe(Struct, frozen=True):
             raise
 
     def _link_ours(self, folder: Path) -> list[str]:
-        """Returns the pins of those that were compiled for our Python, if this one is another."""
+        """Returns a requirement for each that does not fit this Python, if it is not ours."""
         site_packages = next(folder.glob("lib/*/site-packages"))
-        same_python = site_packages.parent.name == "python{}.{}".format(*sys.version_info)
+        version = site_packages.parent.name.removeprefix("python")
+        same_python = version == "{}.{}".format(*sys.version_info)
         missing = []
-        for distribution in installation.distributions():
-            if same_python or installation.fits_any_python(distribution):
+        for distribution in installation.distributions(None if same_python else version):
+            if same_python or installation.fits(distribution, version):
                 installation.link_into(distribution, site_packages, same_python)
             else:
-                missing.append(f"{distribution.name}=={distribution.version}")
+                missing.append(installation.stand_in(distribution))
         return missing
 
     async def _install_project(self, uv: "_Uv") -> None:

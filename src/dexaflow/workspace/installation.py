@@ -14,6 +14,7 @@ from importlib.util import cache_from_source
 from pathlib import Path
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 DEXAFLOW = "dexaflow-py"
@@ -55,8 +56,14 @@ def identity() -> str:
 
 
 @cache
-def distributions() -> tuple[metadata.Distribution, ...]:
-    """Dexaflow and all that it depends on, but nothing else that happens to be installed."""
+def distributions(python_version: str | None = None) -> tuple[metadata.Distribution, ...]:
+    """Dexaflow and all that it depends on, but nothing else that happens to be installed.
+
+    For another Python, it leaves out what only ours needs.
+    """
+    pythons: list[dict[str, str]] = [{}]
+    if python_version:
+        pythons.append({"python_version": python_version, "python_full_version": python_version})
     found: dict[str, metadata.Distribution] = {}
     visited = set()
     pending = [(DEXAFLOW, "")]
@@ -68,14 +75,22 @@ def distributions() -> tuple[metadata.Distribution, ...]:
         found[name] = metadata.distribution(name)
         for text in found[name].requires or []:
             requirement = Requirement(text)
-            if not requirement.marker or requirement.marker.evaluate({"extra": extra}):
+            marker = requirement.marker
+            if not marker or all(marker.evaluate(python | {"extra": extra}) for python in pythons):
                 needed = canonicalize_name(requirement.name)
                 pending += [(needed, its_extra) for its_extra in ("", *requirement.extras)]
     return tuple(found.values())
 
 
-def fits_any_python(distribution: metadata.Distribution) -> bool:
-    return "py3-none-" in (distribution.read_text("WHEEL") or "")
+def fits(distribution: metadata.Distribution, python_version: str) -> bool:
+    """Whether its files work as they are on another Python than ours."""
+    supported = SpecifierSet("".join(distribution.metadata.get_all("Requires-Python", [])))
+    return "py3-none-" in (distribution.read_text("WHEEL") or "") and python_version in supported
+
+
+def stand_in(distribution: metadata.Distribution) -> str:
+    """For one that does not fit: our version, or the newest before it that the Python can have."""
+    return f"{distribution.name}<={distribution.version}"
 
 
 def link_into(distribution: metadata.Distribution, site_packages: Path, same_python: bool) -> None:
