@@ -7,6 +7,8 @@ from uuid import UUID
 from msgspec import Struct
 
 RETURN_KEY = "return_value"
+BRANCH_KEY = "skipmixin_key"
+"""Under which a branching task records its choice."""
 LONGEST_KEY = 512
 """Of an XCom, a Variable or an entry of a state store. PostgreSQL cannot index a long one."""
 

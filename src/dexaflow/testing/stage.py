@@ -12,6 +12,7 @@ from typing import Any
 from msgspec import json, msgpack, structs
 
 from dexaflow.model.commands import TriggerRun
+from dexaflow.model.data import BRANCH_KEY
 from dexaflow.model.errors import NotFoundError, UserError
 from dexaflow.model.rehearsal import PastRun, Rehearsal
 from dexaflow.model.states import RunType, TaskState
@@ -26,7 +27,6 @@ from dexaflow.testing.one_task import run_alone
 
 _FAILED = 2
 # What a branch chose would skip the task, which has been asked for by name.
-_BRANCH_KEY = "skipmixin_key"
 
 
 def perform(rehearsal: Rehearsal) -> int:
@@ -71,7 +71,7 @@ def _pushes(dag: Any, run: PastRun) -> Pushes:
     """Of a task in a loop, the last iteration's values count."""
     by_index: dict[str, dict[int, dict[str, Any]]] = defaultdict(lambda: defaultdict(dict))
     for xcom in run.xcoms:
-        if xcom.task_id in dag.task_dict and xcom.key != _BRANCH_KEY:
+        if xcom.task_id in dag.task_dict and xcom.key != BRANCH_KEY:
             values = by_index[xcom.task_id][max(xcom.map_index, 0)]
             values[xcom.key] = xcom_value(xcom.key, xcom.value)
     return {task: [each[i] for i in range(max(each) + 1)] for task, each in by_index.items()}

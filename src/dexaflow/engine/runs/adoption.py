@@ -9,13 +9,11 @@ from dexaflow.engine.memory.world import World
 from dexaflow.engine.runs import creation, residence
 from dexaflow.engine.tasks.creation import map_region, new_region, refresh
 from dexaflow.model.changes import StoredRun
-from dexaflow.model.data import RETURN_KEY
+from dexaflow.model.data import BRANCH_KEY, RETURN_KEY
 from dexaflow.model.errors import UserError
 from dexaflow.model.history import AdoptRun, PastInstance, PastRun
 from dexaflow.model.run import Branch, Region, Run, TaskInstance
 from dexaflow.model.states import TaskState, TriggeredBy
-
-_BRANCH_KEY = "skipmixin_key"
 
 
 def adopt_run(world: World, command: AdoptRun) -> list[TaskInstance]:
@@ -78,7 +76,7 @@ def _instance(world: World, run: Run, past: PastInstance) -> TaskInstance:
 
 def _branch(past: PastInstance) -> Branch | None:
     try:
-        return convert(past.xcoms.get(_BRANCH_KEY), Branch)
+        return convert(past.xcoms.get(BRANCH_KEY), Branch)
     except ValidationError:
         return None
 

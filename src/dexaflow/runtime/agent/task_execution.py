@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
 
-from dexaflow.model.data import LONGEST_KEY
+from dexaflow.model.data import BRANCH_KEY, LONGEST_KEY
 from dexaflow.model.overrides import Isolation
 from dexaflow.model.protocol import Answer, Start
 from dexaflow.model.sdk.reads import InstancesRead, ReadRequest, XComRead
@@ -31,7 +31,6 @@ _SMALL_XCOM = 256 * 1024
 _MOST_AHEAD = 64
 """How many writes a task may be ahead of the scheduler."""
 _MOST_IMPORT_LINES = 1000
-_BRANCH_KEY = "skipmixin_key"
 
 
 class TaskExecution(Execution):
@@ -193,7 +192,7 @@ class TaskExecution(Execution):
         return (
             (request.dag_id, request.run_id, request.task_id, index)
             == (own.dag_id, own.run_id, own.task_id, own.map_index)
-            and request.key != _BRANCH_KEY
+            and request.key != BRANCH_KEY
             and 0 < len(request.key) <= LONGEST_KEY
             and (request.mapped_length or 0) <= self.site.settings.max_map_length
             and len(request.value) <= _SMALL_XCOM

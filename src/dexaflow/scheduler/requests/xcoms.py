@@ -2,7 +2,7 @@
 
 from msgspec import Raw, ValidationError, msgpack, structs
 
-from dexaflow.model.data import RETURN_KEY, XCom
+from dexaflow.model.data import BRANCH_KEY, RETURN_KEY, XCom
 from dexaflow.model.errors import UserError
 from dexaflow.model.events import MapLengthPushed, Reported
 from dexaflow.model.run import Branch, TaskInstance
@@ -26,8 +26,6 @@ from dexaflow.scheduler.requests.dispatch import (
 )
 from dexaflow.store import xcoms
 from dexaflow.store.xcoms import XComSource
-
-_BRANCH_KEY = "skipmixin_key"
 
 
 @answer.register
@@ -86,7 +84,7 @@ def _set(request: SetXCom, caller: Caller) -> None:
         batch.tell(Reported(caller.id, MapLengthPushed(request.mapped_length)))
     elif request.key == RETURN_KEY and instance.map_index >= 0:
         batch.tell(Reported(caller.id, MapLengthPushed(1)))
-    if request.key == _BRANCH_KEY:
+    if request.key == BRANCH_KEY:
         batch.tell(Reported(caller.id, _branch(request.value)))
     batch.save(
         XCom(
@@ -156,4 +154,4 @@ def _branch(value: Raw) -> Branch:
     try:
         return msgpack.decode(value, type=Branch)
     except ValidationError as error:
-        raise UserError(f"The XCom key {_BRANCH_KEY!r} is kept for branching: {error}") from None
+        raise UserError(f"The XCom key {BRANCH_KEY!r} is kept for branching: {error}") from None
