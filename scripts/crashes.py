@@ -20,7 +20,7 @@ from pathlib import Path
 from threading import Event
 from urllib.parse import unquote
 
-import httpx
+import httpx2
 import psutil
 
 from tests.support.lite import running_lite, write_files
@@ -123,7 +123,7 @@ class Crashes:
         done = Event()
 
         def trigger():
-            with suppress(httpx.TransportError):
+            with suppress(httpx2.TransportError):
                 while len(accepted) < MOST_RUNS and not done.wait(0.08):
                     accepted.append(self._lite.trigger("ledger"))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar
 
-import httpx
+import httpx2
 import msgspec
 
 from scripts.oracle.processes import Service
@@ -72,7 +72,7 @@ class RestDriver:
         self.login = login
         self._services = services
         # No kept connections: a busy Airflow closes them just as they are reused.
-        self._http = httpx.Client(
+        self._http = httpx2.Client(
             base_url=login.url, timeout=300, trust_env=False, headers={"Connection": "close"}
         )
 
@@ -134,7 +134,7 @@ class RestDriver:
         credentials = {"username": self.login.username, "password": self.login.password}
         try:
             response = self._http.post("/auth/token", json=credentials)
-        except httpx.ConnectError:
+        except httpx2.ConnectError:
             return None
         return str(response.raise_for_status().json()["access_token"])
 

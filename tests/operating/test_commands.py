@@ -164,4 +164,4 @@ def test_commands_start_on_light_imports():
     )
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "dexaflow.cli.runs" in loaded
-    assert not {"pydantic", "sqlalchemy", "rich", "httpx", "asyncio"} & set(loaded.split())
+    assert not {"pydantic", "sqlalchemy", "rich", "httpx2", "asyncio"} & set(loaded.split())

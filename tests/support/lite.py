@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
 
-import httpx
+import httpx2
 import psutil
 
 from tests.support.waiting import eventually
@@ -76,7 +76,7 @@ class Lite:
         self.password = password
         if self.api:
             self.api.close()
-        self.api = httpx.Client(base_url=self.url, timeout=60, trust_env=False)
+        self.api = httpx2.Client(base_url=self.url, timeout=60, trust_env=False)
         answer = self.api.post("/auth/token", json={"username": LOGIN, "password": self.password})
         self.api.headers["Authorization"] = f"Bearer {_json(answer)['access_token']}"
 

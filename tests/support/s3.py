@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from contextlib import contextmanager, suppress
 
-import httpx
+import httpx2
 from obstore.store import S3Store
 
 from tests.support.ports import free_port
@@ -49,7 +49,9 @@ def throwaway_s3(folder):
         assert server.poll() is None, (folder / "weed.log").read_text()
         with suppress(Exception):
             # A bucket is a folder of its filer.
-            httpx.post(f"http://127.0.0.1:{ports['filer.port']}/buckets/{BUCKET}/", trust_env=False)
+            httpx2.post(
+                f"http://127.0.0.1:{ports['filer.port']}/buckets/{BUCKET}/", trust_env=False
+            )
             bucket.put("ready", b".")
             return True
 

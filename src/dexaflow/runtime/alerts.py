@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-import httpx
+import httpx2
 from airflow.sdk import Connection
 
 from dexaflow.model.alerts import SendAlert
@@ -20,14 +20,14 @@ _TIMEOUT_SECONDS = 10
 def send_alert(job: SendAlert) -> None:
     connection = Connection.get(job.alert.conn)
     try:
-        response = httpx.post(
+        response = httpx2.post(
             _url(connection, job.alert.type),
             json=_body(job),
             headers=connection.extra_dejson.get("headers"),
             timeout=_TIMEOUT_SECONDS,
         )
-    # A webhook's URL is its secret, and httpx's messages hold it.
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
+    # A webhook's URL is its secret, and httpx2's messages hold it.
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         raise UserError(f"Its URL could not be reached ({type(error).__name__}).") from None
     if not response.is_success:
         raise UserError(f"Its URL answered {response.status_code} {response.reason_phrase}.")
@@ -72,7 +72,7 @@ def _url(connection: Any, kind: AlertType) -> str:
     else:
         # A Connection that is written as a URL has its path here.
         scheme, path = "https" if connection.conn_type != "http" else "http", schema
-    url = httpx.URL(host if "://" in host else f"{scheme}://{host}")
+    url = httpx2.URL(host if "://" in host else f"{scheme}://{host}")
     if connection.port:
         url = url.copy_with(port=connection.port)
     token = password if kind is AlertType.SLACK else ""

@@ -5,7 +5,7 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-import httpx
+import httpx2
 
 from tests.support.lite import PASSWORD
 from tests.support.server import SECRET_KEY, Replica
@@ -99,7 +99,7 @@ class Release(Replica):
 
     def _logs_in(self):
         """That takes a leader."""
-        with suppress(AssertionError, httpx.TransportError):
+        with suppress(AssertionError, httpx2.TransportError):
             self.log_in(PASSWORD)
             return True
         return False

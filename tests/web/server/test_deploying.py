@@ -6,7 +6,7 @@ import stat
 import textwrap
 import zipfile
 
-import httpx
+import httpx2
 import pytest
 
 from dexaflow.deploy.bundle import MAX_PACKED_BYTES
@@ -356,7 +356,7 @@ def test_each_route_of_the_server_needs_its_role(server, author):
             author.ok("auth", "create-user", role, "--role", role)
             token = author.ok("auth", "create-token", "ci", "--user", role).strip()
             headers = {"Authorization": f"Bearer {token}"}
-        with httpx.Client(base_url=server.url, headers=headers, trust_env=False) as client:
+        with httpx2.Client(base_url=server.url, headers=headers, trust_env=False) as client:
             for (method, path), needed in NEEDS.items():
                 is_refused = client.request(method, f"/api/v2/{path}").status_code in (401, 403)
                 assert is_refused == (rank < roles.index(needed)), (role, method, path)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from http import HTTPStatus
 
-import httpx
+import httpx2
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -30,8 +30,8 @@ class Forwarding:
         self._is_open = is_open
         # Replicas speak plain HTTP, so no certificates are loaded. An idle connection is dropped
         # here before the leader would drop it under a request.
-        self._transport = httpx.AsyncHTTPTransport(
-            verify=False, limits=httpx.Limits(max_connections=None, keepalive_expiry=2)
+        self._transport = httpx2.AsyncHTTPTransport(
+            verify=False, limits=httpx2.Limits(max_connections=None, keepalive_expiry=2)
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -82,7 +82,7 @@ class Forwarding:
         """False if it is safe to try again: the request never left, or changes nothing."""
         is_read = scope["method"] in ("GET", "HEAD")
         target = scope["raw_path"] + (b"?" + query if (query := scope["query_string"]) else b"")
-        request = httpx.Request(
+        request = httpx2.Request(
             scope["method"],
             leader.url(),
             headers=[*_end_to_end(scope["headers"]), (_FORWARDED, b"1")],
@@ -91,9 +91,9 @@ class Forwarding:
         )
         try:
             response = await self._while_it_leads(leader, request)
-        except (httpx.ConnectError, httpx.ConnectTimeout):
+        except (httpx2.ConnectError, httpx2.ConnectTimeout):
             return False
-        except (httpx.TransportError, ClientDisconnect):
+        except (httpx2.TransportError, ClientDisconnect):
             if not is_read:
                 await _unavailable(_IN_DOUBT)(scope, receive, send)
             return not is_read
@@ -109,13 +109,13 @@ class Forwarding:
             await response.aclose()
         return True
 
-    async def _while_it_leads(self, leader: Replica, request: httpx.Request) -> httpx.Response:
+    async def _while_it_leads(self, leader: Replica, request: httpx2.Request) -> httpx2.Response:
         """One that has frozen would never answer."""
         answer = asyncio.ensure_future(self._transport.handle_async_request(request))
         try:
             while not (await asyncio.wait([answer], timeout=4 * _LOOK_SECONDS))[0]:
                 if (now := self._leadership.roster.leader) and now.id != leader.id:
-                    raise httpx.ReadError("It no longer leads.")
+                    raise httpx2.ReadError("It no longer leads.")
             return answer.result()
         finally:
             answer.cancel()
