@@ -1,4 +1,4 @@
-"""A virtual environment with the pinned Airflow, and no Dexaflow: our hooks would alter it."""
+"""Virtual environments with other systems, and no Dexaflow: our hooks would alter Airflow."""
 
 import fcntl
 import hashlib
@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
 
 from uv import find_uv_bin
@@ -16,25 +17,32 @@ REQUIREMENTS = ("apache-airflow", "asyncpg", "psycopg[binary]", "psycopg2-binary
 
 
 def airflow_environment() -> Path:
-    """The environment's folder. It is built once for each Python and set of constraints."""
-    pins = tomllib.loads(PYPROJECT.read_text())["tool"]["uv"]["constraint-dependencies"]
-    key = hashlib.sha256(repr((sys.version, REQUIREMENTS, pins)).encode()).hexdigest()[:12]
+    return environment(REQUIREMENTS, project_pins())
+
+
+def project_pins() -> list[str]:
+    return list(tomllib.loads(PYPROJECT.read_text())["tool"]["uv"]["constraint-dependencies"])
+
+
+def environment(requirements: Sequence[str], pins: Sequence[str] = ()) -> Path:
+    """The environment's folder. It is built once for each Python, requirements and constraints."""
+    key = hashlib.sha256(repr((sys.version, requirements, pins)).encode()).hexdigest()[:12]
     cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "dexaflow-oracle"
     cache.mkdir(parents=True, exist_ok=True)
     folder = cache / key
-    with (cache / "lock").open("w") as lock:
+    with (cache / f"{key}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "complete").exists():
-            _build(folder, pins)
+            _build(folder, requirements, pins)
             (folder / "complete").touch()
     return folder
 
 
-def _build(folder: Path, pins: list[str]) -> None:
-    print(f"Installing Airflow into {folder}", file=sys.stderr)
+def _build(folder: Path, requirements: Sequence[str], pins: Sequence[str]) -> None:
+    print(f"Installing {requirements[0]} into {folder}", file=sys.stderr)
     uv = [find_uv_bin(), "--quiet"]
     subprocess.run([*uv, "venv", "--clear", "--python", sys.executable, folder], check=True)
     constraints = folder / "constraints.txt"
     constraints.write_text("\n".join(pins))
     install = ["pip", "install", "--compile-bytecode", "--constraints", constraints]
-    subprocess.run([*uv, *install, "--python", folder, *REQUIREMENTS], check=True, cwd=folder)
+    subprocess.run([*uv, *install, "--python", folder, *requirements], check=True, cwd=folder)
