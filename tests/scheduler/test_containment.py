@@ -6,9 +6,9 @@ from random import Random
 import pytest
 from msgspec import structs
 
-from dexaflow.engine.automation import backfills, starts
+from dexaflow.engine.automation import backfills, run_maker
 from dexaflow.engine.executions import dispatch
-from dexaflow.engine.runs import lifecycle, residence
+from dexaflow.engine.runs import lifecycle, loading
 from dexaflow.engine.tasks import creation, progress
 from dexaflow.model.backfill import Backfill, BackfillRequest, CreateBackfill
 from dexaflow.model.commands import ClearRun, SetSchedulingState, TriggerRun
@@ -153,7 +153,7 @@ def test_a_run_on_which_the_engine_breaks_fails_with_the_reason(
 
 @ON_SQLITE
 def test_a_run_that_cannot_be_loaded_is_failed_and_its_task_stopped(rig, task, monkeypatch):
-    break_when(monkeypatch, residence, "load", lambda _, stored: stored.run.dag_id == "sales")
+    break_when(monkeypatch, loading, "load", lambda _, stored: stored.run.dag_id == "sales")
 
     rig.restart()
     rig.agent.connect()
@@ -176,7 +176,7 @@ def test_a_dag_whose_runs_cannot_be_made_is_paused_with_a_warning(rig, monkeypat
 
     with monkeypatch.context() as patch:
         if where == "deciding":
-            break_when(patch, starts, "create_run", lambda *_: True)
+            break_when(patch, run_maker, "create_run", lambda *_: True)
         else:
             patch.setattr(creation, "new_instance", unwritable)
         rig.now += timedelta(hours=2)

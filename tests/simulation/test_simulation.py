@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from msgspec import structs
 
-from dexaflow.engine.automation.deliveries import Deliveries
+from dexaflow.engine.automation.asset_queues import AssetQueues
 from dexaflow.engine.automation.plans import Plans
 from dexaflow.engine.tasks import transitions
 from dexaflow.scheduler import inbound
@@ -101,12 +101,12 @@ def let_a_former_leader_write(patch):
 
 
 def keep_waiting_asset_events_only_in_memory(patch):
-    real = Deliveries.__init__
+    real = AssetQueues.__init__
 
     def restore(self, world, catalog, stored, wake):
         real(self, world, catalog, structs.replace(stored, queued=[]), wake)
 
-    patch.setattr(Deliveries, "__init__", restore)
+    patch.setattr(AssetQueues, "__init__", restore)
 
 
 def skip_the_planned_run_after_a_restart(patch):

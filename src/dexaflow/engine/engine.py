@@ -12,14 +12,14 @@ from dexaflow.engine.memory.live_dag import LiveDag
 from dexaflow.engine.memory.world import World
 from dexaflow.engine.operating import clearing, explaining, marking, pools
 from dexaflow.engine.runs import (
-    abandoning,
     callbacks,
     creation,
     dags,
     deadlines,
+    faults,
     lifecycle,
+    loading,
     removal,
-    residence,
 )
 from dexaflow.engine.tasks import human_input, progress
 from dexaflow.model import commands, events
@@ -82,12 +82,12 @@ class Engine:
         snapshot: Snapshot,
         history: History,
         ids: Ids,
-        faults: Sequence[Fault] = (),
+        earlier_faults: Sequence[Fault] = (),
     ) -> None:
-        """`faults` are the `BlamedError`s that earlier engines raised, here or in `advance`."""
+        """`earlier_faults` are the `BlamedError`s of past engines, from here or `advance`."""
         self._world = World(settings, history, ids)
-        for fault in faults:
-            abandoning.abandon(self._world, snapshot, fault)
+        for fault in earlier_faults:
+            faults.abandon(self._world, snapshot, fault)
         _restore(self._world, snapshot)
         self._automation = Automation(self._world, snapshot)
 
@@ -96,7 +96,7 @@ class Engine:
         self._world.now = now
         if handler := self._automation.handlers.get(type(event)):
             return cast(T, handler(event))
-        self._automation.overhear(event)
+        self._automation.observe(event)
         return cast(T, HANDLERS[type(event)](self._world, event))
 
     def advance(self, now: datetime) -> None:
@@ -114,7 +114,7 @@ class Engine:
     def take(self) -> Step:
         """Hand over what has happened. From here on, the history must show these changes."""
         world = self._world
-        residence.unload_finished(world)
+        loading.unload_finished(world)
         step = Step(world.changes, world.instructions)
         world.changes, world.instructions = Changes(), []
         return step
@@ -123,7 +123,7 @@ class Engine:
     def next_deadline(self) -> datetime | None:
         """When `advance` has something to do, even if no event comes."""
         world = self._world
-        return world.now if world.stirred_dags or world.stirred_runs else world.timers.next_at
+        return world.now if world.dirty_dags or world.dirty_runs else world.timers.next_at
 
     @property
     def is_idle(self) -> bool:
@@ -156,7 +156,7 @@ class Engine:
         return found[1] if found else None
 
     def is_active(self, asset: AssetKey) -> bool:
-        return self._automation.catalog.updatable(asset) is not None
+        return self._automation.registry.updatable(asset) is not None
 
     def dag(self, dag_id: str) -> Dag | None:
         dag = self._world.dags.get(dag_id)
@@ -167,16 +167,16 @@ class Engine:
 
 
 def _settle(world: World) -> None:
-    stirred_dags, world.stirred_dags = world.stirred_dags, {}
-    for dag in stirred_dags:
+    dirty_dags, world.dirty_dags = world.dirty_dags, {}
+    for dag in dirty_dags:
         with blaming(dag.record.dag_id):
             lifecycle.admit(world, dag)
-    for run in list(world.stirred_runs):
+    for run in list(world.dirty_runs):
         # What a hook did for an earlier run may have rebuilt or deleted this one.
-        if run in world.stirred_runs:
+        if run in world.dirty_runs:
             with blaming(run.key):
                 progress.settle(world, run)
-                del world.stirred_runs[run]
+                del world.dirty_runs[run]
                 lifecycle.conclude(world, run)
 
 
@@ -190,7 +190,7 @@ def _restore(world: World, snapshot: Snapshot) -> None:
         world.fleet.add(execution)
     for stored in snapshot.runs:
         with blaming(stored.run.key):
-            lifecycle.resume(world, residence.load(world, stored))
+            lifecycle.resume(world, loading.load(world, stored))
     for callback in snapshot.callbacks:
         callbacks.track(world, world.runs[RunKey(callback.dag_id, callback.run_id)], callback)
     for deadline in snapshot.deadlines:

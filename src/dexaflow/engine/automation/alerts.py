@@ -5,8 +5,8 @@ from functools import partial
 from types import NoneType
 from uuid import UUID
 
-from dexaflow.engine.automation.asking import Asking, wait_after
-from dexaflow.engine.automation.notices import Notices, WarningKind
+from dexaflow.engine.automation.dag_warnings import DagWarnings, WarningKind
+from dexaflow.engine.automation.runtime_calls import RuntimeCalls, backoff
 from dexaflow.engine.memory.live_run import LiveRun
 from dexaflow.engine.memory.world import World
 from dexaflow.model.alerts import OwedAlert, SendAlert
@@ -17,11 +17,15 @@ _ATTEMPTS = 12
 
 class Alerts:
     def __init__(
-        self, world: World, asking: Asking, notices: Notices, stored: Iterable[OwedAlert]
+        self,
+        world: World,
+        runtime: RuntimeCalls,
+        warnings: DagWarnings,
+        stored: Iterable[OwedAlert],
     ) -> None:
         self._world = world
-        self._asking = asking
-        self._notices = notices
+        self._runtime = runtime
+        self._warnings = warnings
         self._owed: dict[UUID, OwedAlert] = {}
         self._troubled: dict[str, str] = {}
         """The Connection that each Dag's warning is about."""
@@ -55,7 +59,7 @@ class Alerts:
 
     def _send(self, owed: OwedAlert) -> None:
         settle = partial(self._settle, owed)
-        self._asking.ask(owed.dag_id, owed.job, NoneType, settle, settle)
+        self._runtime.ask(owed.dag_id, owed.job, NoneType, settle, settle)
 
     def _settle(self, owed: OwedAlert, error: str | None) -> None:
         if not self._owed.pop(owed.id, None):
@@ -65,7 +69,7 @@ class Alerts:
         if error is None or gives_up:
             self._world.changes.delete(owed)
         else:
-            owed.due_at = self._world.now + wait_after(owed.attempts)
+            owed.due_at = self._world.now + backoff(owed.attempts)
             self._world.save(owed)
             self._wait_for(owed)
         conn = owed.job.alert.conn
@@ -76,6 +80,6 @@ class Alerts:
                 f"The alert for run {owed.job.run_id!r} through the Connection {conn!r} "
                 f"did not arrive, and {outcome}.\n{error}"
             )
-            self._notices.set(owed.dag_id, WarningKind.ALERT, message)
+            self._warnings.set(owed.dag_id, WarningKind.ALERT, message)
         elif self._troubled.get(owed.dag_id, conn) == conn:
-            self._notices.set(owed.dag_id, WarningKind.ALERT, None)
+            self._warnings.set(owed.dag_id, WarningKind.ALERT, None)

@@ -6,16 +6,16 @@ from typing import Any
 
 from dexaflow.engine.automation import pausing
 from dexaflow.engine.automation.alerts import Alerts
-from dexaflow.engine.automation.asking import Asking
+from dexaflow.engine.automation.asset_queues import AssetQueues
+from dexaflow.engine.automation.asset_registry import AssetRegistry
 from dexaflow.engine.automation.backfills import Backfills
-from dexaflow.engine.automation.catalog import Catalog
-from dexaflow.engine.automation.deliveries import Deliveries
+from dexaflow.engine.automation.dag_warnings import DagWarnings, WarningKind
 from dexaflow.engine.automation.intervals import Intervals
-from dexaflow.engine.automation.notices import Notices, WarningKind
 from dexaflow.engine.automation.outlets import Update, updates_of
 from dexaflow.engine.automation.partitions import Partitions
 from dexaflow.engine.automation.plans import Plans
-from dexaflow.engine.automation.starts import Starts
+from dexaflow.engine.automation.run_maker import RunMaker
+from dexaflow.engine.automation.runtime_calls import RuntimeCalls
 from dexaflow.engine.automation.watchers import Watchers
 from dexaflow.engine.memory.live_dag import LiveDag
 from dexaflow.engine.memory.live_run import LiveRun
@@ -38,24 +38,24 @@ class Automation:
         self._world = world
         self._is_on = world.settings.use_job_schedule
         wake, stored = self._wake, snapshot.assets
-        self._notices = notices = Notices(world, snapshot.warnings)
-        asking = Asking(world)
-        self.catalog = catalog = Catalog(world, notices, stored)
-        self._deliveries = deliveries = Deliveries(world, catalog, stored, wake)
-        self._partitions = Partitions(world, catalog, deliveries, asking, notices, stored, wake)
-        self._watchers = Watchers(world, catalog, deliveries, notices)
-        self._plans = Plans(world, asking, notices, wake)
-        self._starts = Starts(world, self._plans, deliveries, wake)
+        self._warnings = warnings = DagWarnings(world, snapshot.warnings)
+        runtime = RuntimeCalls(world)
+        self.registry = registry = AssetRegistry(world, warnings, stored)
+        self._queues = queues = AssetQueues(world, registry, stored, wake)
+        self._partitions = Partitions(world, registry, queues, runtime, warnings, stored, wake)
+        self._watchers = Watchers(world, registry, queues, warnings)
+        self._plans = Plans(world, runtime, warnings, wake)
+        self._run_maker = RunMaker(world, self._plans, queues, wake)
         self._backfills = backfills = Backfills(world, snapshot.backfills, wake)
-        self._alerts = Alerts(world, asking, notices, snapshot.alerts)
-        intervals = Intervals(world, asking, notices)
+        self._alerts = Alerts(world, runtime, warnings, snapshot.alerts)
+        intervals = Intervals(world, runtime, warnings)
 
         self.handlers: dict[type[Event[Any]], Callable[[Any], Any]] = {
-            Answered: lambda event: asking.returned(event.returned),
+            Answered: lambda event: runtime.returned(event.returned),
             AdoptRun: partial(adopt_run, world),
             ResumeSchedule: self._resume_schedule,
             PostAssetEvent: self._post_event,
-            DropQueuedEvents: deliveries.drop,
+            DropQueuedEvents: queues.drop,
             PreviewBackfill: backfills.preview,
             CreateBackfill: backfills.create,
             PauseBackfill: backfills.pause,
@@ -69,7 +69,7 @@ class Automation:
         hooks.run_deleted += [self._run_left, self._plans.run_deleted]
         hooks.try_succeeded.append(self._try_succeeded)
         hooks.holds_start += [backfills.holds, intervals.holds]
-        hooks.consumed_asset_events = deliveries.triggering_events
+        hooks.consumed_asset_events = queues.triggering_events
         hooks.ignores_past = backfills.is_first_run
 
         for dag in world.dags.values():
@@ -77,7 +77,7 @@ class Automation:
             self._wake(dag.record.dag_id)
         self._watchers.review()
 
-    def overhear(self, event: Event[Any]) -> None:
+    def observe(self, event: Event[Any]) -> None:
         """Called with each event that is not for this package, before the engine handles it."""
         if isinstance(event, Reported):
             execution = self._world.fleet.executions.get(event.execution_id)
@@ -101,25 +101,25 @@ class Automation:
         if isinstance(dag.version.spec.timetable, PartitionedAssetTimetable):
             self._partitions.map_waiting(dag_id)
         else:
-            self._starts.make_runs(dag)
+            self._run_maker.make_runs(dag)
 
     def _listen(self, dag: LiveDag) -> None:
         """A Dag whose file is broken goes on gathering events, for when it is mended."""
         if self._is_on:
             dag_id = dag.record.dag_id
-            self.catalog.listen(dag_id, dag.version.spec.timetable.asset_condition)
+            self.registry.listen(dag_id, dag.version.spec.timetable.asset_condition)
             self._watchers.declare(dag_id, None if dag.record.is_stale else dag)
 
     def _dag_changed(self, dag: LiveDag) -> None:
         dag_id, spec = dag.record.dag_id, dag.version.spec
-        self.catalog.declare(dag_id, None if dag.record.is_stale else spec)
+        self.registry.declare(dag_id, None if dag.record.is_stale else spec)
         self._listen(dag)
         if not dag.record.is_stale:
-            self._deliveries.dag_changed(spec)
+            self._queues.dag_changed(spec)
         self._partitions.dag_changed(spec)
-        self._notices.set(dag_id, WarningKind.WATCHER, None)
+        self._warnings.set(dag_id, WarningKind.WATCHER, None)
         if not dag.record.is_paused:
-            self._notices.set(dag_id, WarningKind.FAULT, None)
+            self._warnings.set(dag_id, WarningKind.FAULT, None)
         self._watchers.review()
         if dag.record.is_stale:
             self._plans.forget(dag_id)
@@ -129,16 +129,16 @@ class Automation:
 
     def _dag_deleted(self, dag: LiveDag) -> None:
         dag_id = dag.record.dag_id
-        self.catalog.declare(dag_id, None)
-        self.catalog.listen(dag_id, None)
+        self.registry.declare(dag_id, None)
+        self.registry.listen(dag_id, None)
         self._watchers.declare(dag_id, None)
         self._watchers.review()
-        parts = (self._deliveries, self._partitions, self._plans, self._backfills, self._alerts)
-        for part in (*parts, self._notices):
+        parts = (self._queues, self._partitions, self._plans, self._backfills, self._alerts)
+        for part in (*parts, self._warnings):
             part.forget(dag_id)
 
     def _run_left(self, run: LiveRun) -> None:
-        self._deliveries.run_left(run.key)
+        self._queues.run_left(run.key)
         self._wake(run.key.dag_id)
 
     def _run_failed(self, run: LiveRun, reason: str) -> None:
@@ -149,8 +149,8 @@ class Automation:
 
     def _try_succeeded(self, run: LiveRun, instance: TaskInstance, result: SucceedTask) -> None:
         if result.task_outlets:
-            for update in updates_of(result, self.catalog):
-                self._deliveries.publish(update, (run.record, instance))
+            for update in updates_of(result, self.registry):
+                self._queues.publish(update, (run.record, instance))
 
     def _resume_schedule(self, command: ResumeSchedule) -> None:
         run = command.run
@@ -168,6 +168,6 @@ class Automation:
         self._dag_changed(dag)
 
     def _post_event(self, command: PostAssetEvent) -> AssetEvent:
-        if not (asset := self.catalog.by_id.get(command.asset_id)):
+        if not (asset := self.registry.by_id.get(command.asset_id)):
             raise NotFoundError(f"There is no asset with the id {command.asset_id}.")
-        return self._deliveries.publish(Update(asset, command.extra, command.partition_key))
+        return self._queues.publish(Update(asset, command.extra, command.partition_key))

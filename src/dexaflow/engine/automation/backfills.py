@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from dexaflow.engine.automation.backfill_rules import runs_in_order, skip_reason
-from dexaflow.engine.automation.starts import draft_run
+from dexaflow.engine.automation.run_maker import draft_run
 from dexaflow.engine.memory.live_dag import LiveDag
 from dexaflow.engine.memory.live_run import LiveRun
 from dexaflow.engine.memory.world import World
 from dexaflow.engine.operating.clearing import clear_run
 from dexaflow.engine.operating.marking import mark_run
-from dexaflow.engine.runs import lifecycle, residence
+from dexaflow.engine.runs import lifecycle, loading
 from dexaflow.engine.runs.creation import create_run, nonce, run_at
 from dexaflow.engine.runs.dags import set_scheduling_state
 from dexaflow.engine.timetables import timetable_run_id
@@ -186,7 +186,7 @@ class Backfills:
             item.skip_reason = reason
         elif existing and not item.info.partition_key:
             item.run_id = existing.run_id
-            record = residence.find(self._world, existing.key).record
+            record = loading.find(self._world, existing.key).record
             _adopt(record, backfill)
             latest = backfill.run_on_latest_version
             clear_run(self._world, ClearRun(record.key, run_on_latest_version=latest))

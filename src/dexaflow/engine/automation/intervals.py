@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from dexaflow.engine.automation.asking import Asking
-from dexaflow.engine.automation.notices import Notices, WarningKind
+from dexaflow.engine.automation.dag_warnings import DagWarnings, WarningKind
+from dexaflow.engine.automation.runtime_calls import RuntimeCalls
 from dexaflow.engine.memory.live_run import LiveRun
 from dexaflow.engine.memory.world import World
 from dexaflow.engine.operating.marking import mark_run
@@ -19,10 +19,10 @@ from dexaflow.model.timetable import DataInterval, RunInfo
 class Intervals:
     """A run with a logical date and no interval stays queued until the runtime has answered."""
 
-    def __init__(self, world: World, asking: Asking, notices: Notices) -> None:
+    def __init__(self, world: World, runtime: RuntimeCalls, warnings: DagWarnings) -> None:
         self._world = world
-        self._asking = asking
-        self._notices = notices
+        self._runtime = runtime
+        self._warnings = warnings
 
     def holds(self, run: LiveRun) -> bool:
         record = run.record
@@ -39,7 +39,7 @@ class Intervals:
             partition_key=record.partition_key,
         )
         answered, failed = partial(self._answered, run.key), partial(self._failed, run.key)
-        self._asking.ask(record.dag_id, question, RunInfo, answered, failed)
+        self._runtime.ask(record.dag_id, question, RunInfo, answered, failed)
         return True
 
     def _answered(self, key: RunKey, info: RunInfo) -> None:
@@ -54,7 +54,7 @@ class Intervals:
     def _failed(self, key: RunKey, error: str) -> None:
         if run := self._waiting(key):
             reason = f"The timetable did not give the data interval of run {key.run_id!r}.\n{error}"
-            self._notices.set(key.dag_id, WarningKind.TIMETABLE, reason)
+            self._warnings.set(key.dag_id, WarningKind.TIMETABLE, reason)
             for instance in run.unfinished_instances():
                 self._world.log(instance.id, reason)
             mark_run(self._world, MarkRun(key, RunState.FAILED))

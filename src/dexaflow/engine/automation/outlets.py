@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct, convert, field, json
 
-from dexaflow.engine.automation.catalog import Catalog
+from dexaflow.engine.automation.asset_registry import AssetRegistry
 from dexaflow.model.assets import Asset, AssetKey, AssetNameRef, AssetUriRef
 from dexaflow.model.lineage import AssetRecord
 from dexaflow.model.sdk.writes import SucceedTask
@@ -40,7 +40,7 @@ class _OutletEvent(Struct):
             self.extra = {} if self.extra is None else {"value": self.extra}
 
 
-def updates_of(result: SucceedTask, catalog: Catalog) -> Iterator[Update]:
+def updates_of(result: SucceedTask, registry: AssetRegistry) -> Iterator[Update]:
     outlets = convert(result.task_outlets or (), list[_Outlet])
     events = convert(result.outlet_events or (), list[_OutletEvent])
     direct = defaultdict(list)
@@ -48,11 +48,11 @@ def updates_of(result: SucceedTask, catalog: Catalog) -> Iterator[Update]:
         if event.source_alias_name is None:
             direct[event.dest_asset_key].append(event)
     for link in dict.fromkeys(filter(None, map(_link, outlets))):
-        if asset := catalog.updatable(link):
+        if asset := registry.updatable(link):
             for event in direct[asset.key] or [_OutletEvent(asset.key)]:
                 yield Update(asset, event.extra, event.partition_key)
     aliases = {outlet.name for outlet in outlets if outlet.type == "AssetAlias"}
-    yield from _through_aliases([it for it in events if it.source_alias_name in aliases], catalog)
+    yield from _through_aliases([it for it in events if it.source_alias_name in aliases], registry)
 
 
 def _link(outlet: _Outlet) -> AssetKey | AssetNameRef | AssetUriRef | None:
@@ -66,7 +66,7 @@ def _link(outlet: _Outlet) -> AssetKey | AssetNameRef | AssetUriRef | None:
     return None
 
 
-def _through_aliases(events: list[_OutletEvent], catalog: Catalog) -> Iterator[Update]:
+def _through_aliases(events: list[_OutletEvent], registry: AssetRegistry) -> Iterator[Update]:
     """The same update through several aliases is one event."""
     alike = defaultdict(list)
     for event in events:
@@ -75,7 +75,7 @@ def _through_aliases(events: list[_OutletEvent], catalog: Catalog) -> Iterator[U
     for group in alike.values():
         first, key = group[0], group[0].dest_asset_key
         aliases = tuple(sorted({str(event.source_alias_name) for event in group}))
-        asset = catalog.attach(
+        asset = registry.attach(
             Asset(key.name, key.uri, extra=first.dest_asset_extra or {}), aliases
         )
         yield Update(asset, first.extra, aliases=aliases)

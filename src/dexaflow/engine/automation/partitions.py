@@ -9,11 +9,11 @@ from uuid import UUID
 
 from msgspec import json
 
-from dexaflow.engine.automation.asking import Asking, wait_after
-from dexaflow.engine.automation.catalog import Catalog
-from dexaflow.engine.automation.deliveries import Deliveries
-from dexaflow.engine.automation.notices import Notices, WarningKind
-from dexaflow.engine.automation.starts import draft_run
+from dexaflow.engine.automation.asset_queues import AssetQueues
+from dexaflow.engine.automation.asset_registry import AssetRegistry
+from dexaflow.engine.automation.dag_warnings import DagWarnings, WarningKind
+from dexaflow.engine.automation.run_maker import draft_run
+from dexaflow.engine.automation.runtime_calls import RuntimeCalls, backoff
 from dexaflow.engine.memory.world import World
 from dexaflow.engine.runs.creation import create_run
 from dexaflow.model.lineage import Arrival, AssetEvent, PartitionRun, StoredAssets
@@ -36,18 +36,18 @@ class Partitions:
     def __init__(
         self,
         world: World,
-        catalog: Catalog,
-        deliveries: Deliveries,
-        asking: Asking,
-        notices: Notices,
+        registry: AssetRegistry,
+        queues: AssetQueues,
+        runtime: RuntimeCalls,
+        warnings: DagWarnings,
         stored: StoredAssets,
         wake: Callable[[str], None],
     ) -> None:
         self._world = world
-        self._catalog = catalog
-        self._deliveries = deliveries
-        self._asking = asking
-        self._notices = notices
+        self._registry = registry
+        self._queues = queues
+        self._runtime = runtime
+        self._warnings = warnings
         self._wake = wake
         self._last_id = stored.last_partition_run_id
         self._pending: defaultdict[str, dict[str, PartitionRun]] = defaultdict(dict)
@@ -58,11 +58,11 @@ class Partitions:
         self._failures: dict[str, int] = {}
 
     def map_waiting(self, dag_id: str) -> None:
-        events = self._deliveries.waiting(dag_id, _EVENTS_PER_QUESTION)
+        events = self._queues.waiting(dag_id, _EVENTS_PER_QUESTION)
         if dag_id in self._calls or not events:
             return
-        version, by_id = self._world.dags[dag_id].version, self._catalog.by_id
-        assets = self._catalog.assets_of(version.spec.timetable.asset_condition)
+        version, by_id = self._world.dags[dag_id].version, self._registry.by_id
+        assets = self._registry.assets_of(version.spec.timetable.asset_condition)
         question = MapPartitions(
             file=version.origin.file,
             dag_id=dag_id,
@@ -73,7 +73,7 @@ class Partitions:
             assets=tuple(by_id[asset_id].key for asset_id in sorted(assets)),
         )
         mapped, failed = partial(self._mapped, dag_id, events), partial(self._failed, dag_id)
-        self._calls[dag_id] = self._asking.ask(
+        self._calls[dag_id] = self._runtime.ask(
             dag_id, question, list[MappedPartition], mapped, failed
         )
 
@@ -90,7 +90,7 @@ class Partitions:
         self._pending.pop(dag_id, None)
 
     def _stop_asking(self, dag_id: str) -> None:
-        self._asking.cancel(self._calls.pop(dag_id, None))
+        self._runtime.cancel(self._calls.pop(dag_id, None))
         self._world.timers.cancel((Partitions, dag_id))
 
     def _ask_again(self, dag_id: str) -> None:
@@ -100,8 +100,8 @@ class Partitions:
     def _failed(self, dag_id: str, error: str) -> None:
         self._failures[dag_id] = failures = self._failures.get(dag_id, 0) + 1
         message = f"The partition mappers did not answer.\n{error}"
-        self._notices.set(dag_id, WarningKind.PARTITION, message)
-        retry_at = self._world.now + wait_after(failures)
+        self._warnings.set(dag_id, WarningKind.PARTITION, message)
+        retry_at = self._world.now + backoff(failures)
         self._world.timers.set((Partitions, dag_id), retry_at, partial(self._ask_again, dag_id))
 
     def _mapped(
@@ -109,12 +109,12 @@ class Partitions:
     ) -> None:
         self._failures.pop(dag_id, None)
         spec = self._world.dags[dag_id].version.spec
-        still_owed = {event.id for event in self._deliveries.waiting(dag_id, len(events))}
+        still_owed = {event.id for event in self._queues.waiting(dag_id, len(events))}
         touched: dict[int, PartitionRun] = {}
         for event, answer in zip(events, answers, strict=True):
             if event.id not in still_owed:
                 continue
-            self._deliveries.dequeue(dag_id, [event])
+            self._queues.dequeue(dag_id, [event])
             for target in answer.targets:
                 partition = self._gather(spec, event, target)
                 touched[partition.id] = partition
@@ -123,7 +123,7 @@ class Partitions:
         for partition in touched.values():
             self._run_if_complete(spec, partition)
         problems = dict.fromkeys(problem for answer in answers for problem in _problems(answer))
-        self._notices.set(dag_id, WarningKind.PARTITION, "\n".join(problems) or None)
+        self._warnings.set(dag_id, WarningKind.PARTITION, "\n".join(problems) or None)
         self._ask_again(dag_id)
 
     def _gather(self, spec: DagSpec, event: AssetEvent, target: TargetPartition) -> PartitionRun:
@@ -151,20 +151,20 @@ class Partitions:
         arrived: dict[int, Requirement] = {}
         met = set()
         for requirement in partition.requirements:
-            asset_id = self._catalog.by_key[requirement.asset].id
+            asset_id = self._registry.by_key[requirement.asset].id
             if received := partition.received(asset_id):
                 arrived[asset_id] = requirement
                 if requirement.counted(received) >= requirement.count:
                     met.add(asset_id)
         condition = spec.timetable.asset_condition
-        if not (condition and self._catalog.is_met(condition, met)):
+        if not (condition and self._registry.is_met(condition, met)):
             return
         date = _partition_date(partition, list(arrived.values()))
         info = RunInfo(self._world.now, None, partition.partition_key, date)
         draft = draft_run(self._world, self._world.dags[spec.dag_id], RunType.ASSET_TRIGGERED, info)
         run = create_run(self._world, draft).record
         events = self._world.history.asset_events([it.event_id for it in partition.arrivals])
-        self._deliveries.record_consumption(run, list(events))
+        self._queues.record_consumption(run, list(events))
         partition.run_id = run.run_id
         del self._pending[spec.dag_id][partition.partition_key]
 

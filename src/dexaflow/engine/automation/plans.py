@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 from functools import partial
 from uuid import UUID
 
-from dexaflow.engine.automation.asking import Asking, wait_after
-from dexaflow.engine.automation.notices import Notices, WarningKind
+from dexaflow.engine.automation.dag_warnings import DagWarnings, WarningKind
+from dexaflow.engine.automation.runtime_calls import RuntimeCalls, backoff
 from dexaflow.engine.memory.live_run import LiveRun
 from dexaflow.engine.memory.world import World
 from dexaflow.engine.timetables import is_custom, next_run, time_restriction
@@ -35,11 +35,15 @@ class _Plan:
 
 class Plans:
     def __init__(
-        self, world: World, asking: Asking, notices: Notices, wake: Callable[[str], None]
+        self,
+        world: World,
+        runtime: RuntimeCalls,
+        warnings: DagWarnings,
+        wake: Callable[[str], None],
     ) -> None:
         self._world = world
-        self._asking = asking
-        self._notices = notices
+        self._runtime = runtime
+        self._warnings = warnings
         self._wake = wake
         self._plans: dict[str, _Plan] = {}
 
@@ -115,7 +119,7 @@ class Plans:
         plan = self._plans[dag_id]
         plan.runs, plan.made_at, plan.failures = deque(runs), self._world.now, 0
         self._show(self._world.dags[dag_id].record, runs[0] if runs else None)
-        self._notices.set(dag_id, WarningKind.TIMETABLE, None)
+        self._warnings.set(dag_id, WarningKind.TIMETABLE, None)
 
     def _show(self, dag: Dag, run: RunInfo | None) -> None:
         interval = run.data_interval if run else None
@@ -140,12 +144,12 @@ class Plans:
             until=self._world.now,
         )
         answered, failed = partial(self._answered, dag_id), partial(self._failed, dag_id)
-        self._plans[dag_id].call_id = self._asking.ask(
+        self._plans[dag_id].call_id = self._runtime.ask(
             dag_id, question, list[RunInfo], answered, failed
         )
 
     def _stop_asking(self, dag_id: str) -> None:
-        self._asking.cancel(self._plans[dag_id].call_id)
+        self._runtime.cancel(self._plans[dag_id].call_id)
         self._world.timers.cancel((NextRuns, dag_id))
 
     def _answered(self, dag_id: str, runs: list[RunInfo]) -> None:
@@ -160,8 +164,8 @@ class Plans:
             self._show(self._world.dags[dag_id].record, None)
         name = self._world.dags[dag_id].version.spec.timetable.type_name
         message = f"The timetable {name} did not give the next run.\n{error}"
-        self._notices.set(dag_id, WarningKind.TIMETABLE, message)
-        self._ask_after(dag_id, wait_after(plan.failures))
+        self._warnings.set(dag_id, WarningKind.TIMETABLE, message)
+        self._ask_after(dag_id, backoff(plan.failures))
 
     def _ask_after(self, dag_id: str, wait: timedelta) -> None:
         if not self._world.dags[dag_id].record.is_paused:

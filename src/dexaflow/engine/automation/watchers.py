@@ -8,11 +8,11 @@ from uuid import UUID
 
 from msgspec import json
 
-from dexaflow.engine.automation.asking import wait_after
-from dexaflow.engine.automation.catalog import Catalog, declarations
-from dexaflow.engine.automation.deliveries import Deliveries
-from dexaflow.engine.automation.notices import Notices, WarningKind
+from dexaflow.engine.automation.asset_queues import AssetQueues
+from dexaflow.engine.automation.asset_registry import AssetRegistry, declarations
+from dexaflow.engine.automation.dag_warnings import DagWarnings, WarningKind
 from dexaflow.engine.automation.outlets import Update
+from dexaflow.engine.automation.runtime_calls import backoff
 from dexaflow.engine.memory.live_dag import LiveDag
 from dexaflow.engine.memory.timers import AT_ONCE
 from dexaflow.engine.memory.world import World
@@ -45,12 +45,12 @@ class _Health:
 
 class Watchers:
     def __init__(
-        self, world: World, catalog: Catalog, deliveries: Deliveries, notices: Notices
+        self, world: World, registry: AssetRegistry, queues: AssetQueues, warnings: DagWarnings
     ) -> None:
         self._world = world
-        self._catalog = catalog
-        self._deliveries = deliveries
-        self._notices = notices
+        self._registry = registry
+        self._queues = queues
+        self._warnings = warnings
         self._declared: dict[str, list[Asset]] = {}
         self._watches: dict[UUID, _Watch] = {}
         """By the subject of their executions."""
@@ -86,21 +86,21 @@ class Watchers:
                 self._recovered(execution.subject_id)
                 for key in watch.assets:
                     extra = {"from_trigger": True, "payload": payload}
-                    self._deliveries.publish(Update(self._catalog.by_key[key], extra))
+                    self._queues.publish(Update(self._registry.by_key[key], extra))
             case Exited(failure=str(failure)) if self._world.fleet.is_wanted(execution):
                 self._world.timers.cancel((_Health, execution.subject_id))
                 health.failures += 1
-                health.not_before = self._world.now + wait_after(health.failures)
+                health.not_before = self._world.now + backoff(health.failures)
                 message = f"The asset watcher {watch.watcher.name!r} failed.\n{failure}"
-                self._notices.set(watch.dag.record.dag_id, WarningKind.WATCHER, message)
+                self._warnings.set(watch.dag.record.dag_id, WarningKind.WATCHER, message)
         if isinstance(event.report, Exited):
             self.check_soon()
 
     def _wanted(self) -> Iterator[tuple[LiveDag, Asset, AssetWatcher]]:
         for dag_id in sorted(self._declared):
             for asset in self._declared[dag_id]:
-                record = self._catalog.active(asset.key)
-                listeners = self._catalog.listeners(record) if record else ()
+                record = self._registry.active(asset.key)
+                listeners = self._registry.listeners(record) if record else ()
                 if any(self._world.dags[other].record.is_active for other in listeners):
                     yield from ((self._world.dags[dag_id], asset, it) for it in asset.watchers)
 
@@ -146,7 +146,7 @@ class Watchers:
             dag = watch.dag
             others = (id for id, other in self._watches.items() if other.dag is dag)
             if not any(self._health.get(id, _Health()).failures for id in others):
-                self._notices.set(dag.record.dag_id, WarningKind.WATCHER, None)
+                self._warnings.set(dag.record.dag_id, WarningKind.WATCHER, None)
 
 
 def _uuid(content: bytes) -> UUID:

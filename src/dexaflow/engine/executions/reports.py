@@ -94,7 +94,7 @@ def _task_exited(
 ) -> None:
     if instance.state is TaskState.RESTARTING:
         instance.end_date = report.at
-        creation.start_afresh(world, run, instance)
+        creation.reset(world, run, instance)
     elif not was_stopped and instance.state in (TaskState.QUEUED, TaskState.RUNNING):
         if report.result:
             _take_result(world, run, instance, report.result)

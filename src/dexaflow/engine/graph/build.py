@@ -4,8 +4,8 @@ from collections import defaultdict
 from graphlib import CycleError
 
 from dexaflow.engine.graph.expansions import product_of, source_ids
-from dexaflow.engine.graph.lineage import Lineage, union
 from dexaflow.engine.graph.node import Node, Role
+from dexaflow.engine.graph.reachability import Reachability, union
 from dexaflow.model.dag import Version
 from dexaflow.model.errors import UserError
 from dexaflow.model.spec import DagSpec, GroupSpec, TaskSpec
@@ -33,16 +33,16 @@ class Graph:
     def _link(self) -> None:
         nodes = list(self.nodes.values())
         try:
-            lineage = Lineage(nodes)
+            reach = Reachability(nodes)
         except CycleError as error:
             cycle = " >> ".join(node.task_id for node in error.args[1])
             raise UserError(f"Dag {self.spec.dag_id!r} has a cycle: {cycle}.") from None
-        _find_setups(nodes, lineage)
+        _find_setups(nodes, reach)
         _find_branchers(nodes)
         _find_deciders(nodes)
         for node in nodes:
-            node.priority = _priority(node, lineage)
-            _connect_upstream(node, lineage)
+            node.priority = _priority(node, reach)
+            _connect_upstream(node, reach)
             self._connect_sources(node)
 
     def _connect_sources(self, node: Node) -> None:
@@ -81,22 +81,22 @@ def _node(task: TaskSpec, groups: tuple[GroupSpec, ...]) -> Node:
     )
 
 
-def _priority(node: Node, lineage: Lineage) -> int:
+def _priority(node: Node, reach: Reachability) -> int:
     priority = node.spec.priority_weight
     if node.spec.weight_rule == "downstream":
-        priority += lineage.total_weight(lineage.descendants[node])
+        priority += reach.total_weight(reach.descendants[node])
     elif node.spec.weight_rule == "upstream":
-        priority += lineage.total_weight(lineage.ancestors[node])
+        priority += reach.total_weight(reach.ancestors[node])
     return max(-_LARGEST_PRIORITY, min(priority, _LARGEST_PRIORITY))
 
 
-def _find_setups(nodes: list[Node], lineage: Lineage) -> None:
+def _find_setups(nodes: list[Node], reach: Reachability) -> None:
     """A setup covers the way to its teardowns or, if it has none, all that follows it."""
     for setup in (node for node in nodes if node.spec.is_setup):
-        scope = lineage.descendants[setup]
+        scope = reach.descendants[setup]
         if teardowns := setup.teardowns:
-            scope &= union(lineage.ancestors[teardown] for teardown in teardowns)
-        for node in lineage.members(scope):
+            scope &= union(reach.ancestors[teardown] for teardown in teardowns)
+        for node in reach.members(scope):
             node.setups.append(setup)
 
 
@@ -126,7 +126,7 @@ def _find_deciders(nodes: list[Node]) -> None:
         node.decides_run = True
 
 
-def _connect_upstream(node: Node, lineage: Lineage) -> None:
+def _connect_upstream(node: Node, reach: Reachability) -> None:
     if node.spec.trigger_rule is TriggerRule.ALWAYS:
         return
     setups = [parent for parent in node.upstream if parent.spec.is_setup]
@@ -135,8 +135,8 @@ def _connect_upstream(node: Node, lineage: Lineage) -> None:
     if not node.spec.is_teardown:
         _connect(node, Role.SETUP, [setup for setup in node.setups if setup not in setups])
     elif setups:
-        between = lineage.ancestors[node] & union(lineage.descendants[setup] for setup in setups)
-        _connect(node, Role.SCOPE, list(lineage.members(between & ~lineage.set_of(node.upstream))))
+        between = reach.ancestors[node] & union(reach.descendants[setup] for setup in setups)
+        _connect(node, Role.SCOPE, list(reach.members(between & ~reach.set_of(node.upstream))))
 
 
 def _connect(node: Node, role: Role, others: list[Node]) -> None:

@@ -32,7 +32,7 @@ class Past:
 
 class LiveRun:
     def __init__(
-        self, stored: StoredRun, dag: LiveDag, graph: Graph, on_stir: Callable[[LiveRun], None]
+        self, stored: StoredRun, dag: LiveDag, graph: Graph, on_change: Callable[[LiveRun], None]
     ) -> None:
         """It starts with no instances. Those that its graph has no place for are set aside."""
         self.record = stored.run
@@ -63,7 +63,7 @@ class LiveRun:
         self.past: Past | None = None
         self.followers = 0
         self.last_agent_id: UUID | None = None
-        self._on_stir = on_stir
+        self._on_change = on_change
 
     @property
     def origin(self) -> Origin:
@@ -199,7 +199,7 @@ class LiveRun:
                 column.tally.remove(before)
             self.unfinished += (after is UNFINISHED) - (before is UNFINISHED)
             self._wake_readers(column, instance)
-        self._on_stir(self)
+        self._on_change(self)
 
     def set_map_length(self, instance: TaskInstance, length: int | None) -> None:
         self.column_of(instance).values += (length is not None) - (instance.map_length is not None)
@@ -208,11 +208,11 @@ class LiveRun:
     def wake_all(self) -> None:
         for column in self.all_columns():
             column.wake_all()
-        self._on_stir(self)
+        self._on_change(self)
 
     def _wake(self, column: Column) -> None:
         self.woken[column] = None
-        self._on_stir(self)
+        self._on_change(self)
 
     def _set_waiting(self, column: Column, instance: TaskInstance, is_waiting: bool) -> None:
         self.waiting += is_waiting - (instance.map_index in column.waiting)

@@ -47,8 +47,8 @@ class World:
         self.unstarted_triggers: dict[RunKey, deque[TaskInstance]] = {}
 
         # Work for the next `advance`. Dicts keep the order, and so the results, repeatable.
-        self.stirred_dags: dict[LiveDag, None] = {}
-        self.stirred_runs: dict[LiveRun, None] = {}
+        self.dirty_dags: dict[LiveDag, None] = {}
+        self.dirty_runs: dict[LiveRun, None] = {}
         self.leaving: dict[LiveRun, None] = {}
         """Runs that may no longer be needed in memory."""
 
@@ -64,8 +64,8 @@ class World:
     def log(self, log_id: UUID, message: str, level: str = "error") -> None:
         self.instructions.append(WriteLog(log_id, message, level))
 
-    def stir(self, run: LiveRun) -> None:
-        self.stirred_runs[run] = None
+    def mark_dirty(self, run: LiveRun) -> None:
+        self.dirty_runs[run] = None
 
     def find_dag(self, dag_id: str) -> LiveDag:
         if dag := self.dags.get(dag_id):

@@ -9,7 +9,7 @@ from dexaflow.engine.memory.live_run import LiveRun
 from dexaflow.engine.memory.world import World
 from dexaflow.engine.operating import selection
 from dexaflow.engine.operating.selection import Place
-from dexaflow.engine.runs import deadlines, lifecycle, residence, versions
+from dexaflow.engine.runs import deadlines, lifecycle, loading, versions
 from dexaflow.engine.tasks import creation, loops, transitions
 from dexaflow.engine.tasks.rules import FAILURE
 from dexaflow.model.commands import ClearRun, ClearTasks
@@ -27,7 +27,7 @@ class _Plan(NamedTuple):
 
 
 def clear_run(world: World, command: ClearRun) -> Run:
-    run = residence.find(world, command.run)
+    run = loading.find(world, command.run)
     if not command.only_new:
         everything = ClearTasks(
             dag_id=run.key.dag_id,
@@ -68,7 +68,7 @@ def clear(world: World, run: LiveRun, instances: Sequence[TaskInstance]) -> list
     current = []
     for instance in instances:
         if instance.state not in EXECUTING_STATES:
-            instance = creation.start_afresh(world, run, instance)
+            instance = creation.reset(world, run, instance)
         elif instance.state is not TaskState.RESTARTING:
             reason = "The task instance was cleared."
             transitions.move(world, run, instance, TaskState.RESTARTING, reason)
@@ -89,7 +89,7 @@ def _runs(world: World, command: ClearTasks) -> list[LiveRun]:
     world.find_dag(command.dag_id)
     earliest, latest = command.earliest, command.latest
     if command.run_id is not None:
-        run = residence.find(world, RunKey(command.dag_id, command.run_id))
+        run = loading.find(world, RunKey(command.dag_id, command.run_id))
         if not (command.past or command.future):
             return [run]
         if run.record.logical_date is None:
@@ -101,7 +101,7 @@ def _runs(world: World, command: ClearTasks) -> list[LiveRun]:
     keys = [run.key for run in world.history.runs(command.dag_id, earliest=earliest, latest=latest)]
     if earliest is None and latest is None:
         keys += world.history.undated_runs(command.dag_id)
-    return [residence.find(world, key) for key in reversed(keys)]
+    return [loading.find(world, key) for key in reversed(keys)]
 
 
 def _plan(run: LiveRun, command: ClearTasks) -> _Plan:

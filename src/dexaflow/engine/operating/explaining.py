@@ -12,7 +12,7 @@ from dexaflow.engine.memory.tally import UNFINISHED
 from dexaflow.engine.memory.world import World
 from dexaflow.engine.operating import selection
 from dexaflow.engine.operating.selection import Place
-from dexaflow.engine.runs import residence
+from dexaflow.engine.runs import loading
 from dexaflow.engine.tasks import past, progress, readiness
 from dexaflow.engine.tasks.readiness import Check
 from dexaflow.model.commands import ExplainRun
@@ -32,7 +32,7 @@ _PROCESS = {
 
 
 def explain_run(world: World, command: ExplainRun) -> list[Wait]:
-    run = residence.find(world, command.run)
+    run = loading.find(world, command.run)
     places = [Place(column) for column in run.all_columns()]
     if command.task:
         places = selection.existing(run, [command.task])
@@ -44,7 +44,7 @@ def explain_run(world: World, command: ExplainRun) -> list[Wait]:
             reasons = _reasons(world, run, place.column, instance)
             waits += [Wait(instance.key, instance.state, *reason) for reason in reasons]
     if not had_past:
-        residence.stop_looking_back(world, run)
+        loading.stop_looking_back(world, run)
     return waits
 
 
@@ -134,7 +134,7 @@ def _dependency(
     ending = f"It will be {obstacle.verdict}" if obstacle.verdict.finished else None
     match obstacle.check:
         case Check.PAST:
-            return Cause.PAST, f"It depends on the past, and {past.hindrance(world, run, node)}."
+            return Cause.PAST, f"It depends on the past, and {past.blocker(world, run, node)}."
         case Check.BRANCH:
             return Cause.BRANCH, f"{ending}: it is not on the branch that was chosen."
         case Check.SOURCE:

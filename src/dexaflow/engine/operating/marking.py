@@ -6,7 +6,7 @@ from dexaflow.engine.memory.live_run import LiveRun
 from dexaflow.engine.memory.world import World
 from dexaflow.engine.operating import clearing, selection
 from dexaflow.engine.operating.selection import Place
-from dexaflow.engine.runs import lifecycle, residence
+from dexaflow.engine.runs import lifecycle, loading
 from dexaflow.engine.tasks import transitions
 from dexaflow.engine.tasks.rules import FAILURE
 from dexaflow.model.commands import (
@@ -33,7 +33,7 @@ _UNDER_WAY = {
 
 
 def mark_run(world: World, command: MarkRun) -> Run:
-    run, state = residence.find(world, command.run), command.state
+    run, state = loading.find(world, command.run), command.state
     if state is RunState.RUNNING:
         raise UserError("A run can be marked as success, failed or queued, but not as running.")
     if state.finished:
@@ -51,7 +51,7 @@ def mark_run(world: World, command: MarkRun) -> Run:
 def mark_tasks(world: World, command: MarkTasks) -> list[TaskInstance]:
     if command.state not in _MARKS:
         raise UserError(f"A task can be marked as {', '.join(_MARKS)}, not as {command.state}.")
-    own = residence.find(world, command.run)
+    own = loading.find(world, command.run)
     selectors = _selectors(own, command)
     targets = [
         (run, instance)
@@ -95,7 +95,7 @@ def _record_of(world: World, key: RunKey) -> Run:
 
 
 def set_task_note(world: World, command: SetTaskNote) -> list[TaskInstance]:
-    run = residence.find(world, command.run)
+    run = loading.find(world, command.run)
     instances = selection.instances_at(selection.existing(run, command.tasks))
     for instance in instances:
         instance.note = command.note
@@ -104,7 +104,7 @@ def set_task_note(world: World, command: SetTaskNote) -> list[TaskInstance]:
 
 
 def delete_tasks(world: World, command: DeleteTasks) -> list[TaskInstance]:
-    run = residence.find(world, command.run)
+    run = loading.find(world, command.run)
     instances = selection.instances_at(selection.existing(run, command.tasks))
     if not run.record.state.finished:
         raise ConflictError(
@@ -139,7 +139,7 @@ def _runs(world: World, own: LiveRun, command: MarkTasks) -> list[LiveRun]:
         latest=None if command.future else date,
     )
     return [
-        residence.find(world, run.key)
+        loading.find(world, run.key)
         for run in reversed(stored)
         if is_manual_only
         or run.key == own.key

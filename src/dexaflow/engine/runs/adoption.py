@@ -6,7 +6,7 @@ from msgspec import ValidationError, convert, structs
 
 from dexaflow.engine.graph import Graph
 from dexaflow.engine.memory.world import World
-from dexaflow.engine.runs import creation, residence
+from dexaflow.engine.runs import creation, loading
 from dexaflow.engine.tasks.creation import map_region, new_region, refresh
 from dexaflow.model.changes import StoredRun
 from dexaflow.model.data import BRANCH_KEY, RETURN_KEY
@@ -36,8 +36,8 @@ def adopt_run(world: World, command: AdoptRun) -> list[TaskInstance]:
             refresh(instance, record, node)
             instance.region_id = regions.of(instance)
         world.save(instance)
-    run = residence.load(world, StoredRun(record, list(instances), list(regions.made.values())))
-    residence.history_changed(world, dag, run)
+    run = loading.load(world, StoredRun(record, list(instances), list(regions.made.values())))
+    loading.history_changed(world, dag, run)
     return instances
 
 

@@ -8,7 +8,7 @@ from dexaflow.engine.graph import Graph
 from dexaflow.engine.memory.live_dag import LiveDag
 from dexaflow.engine.memory.live_run import LiveRun
 from dexaflow.engine.memory.world import World
-from dexaflow.engine.runs import deadlines, lifecycle, params, residence
+from dexaflow.engine.runs import deadlines, lifecycle, loading, params
 from dexaflow.engine.tasks.creation import complete
 from dexaflow.model.changes import StoredRun
 from dexaflow.model.commands import TriggerRun
@@ -29,8 +29,8 @@ def create_run(world: World, record: Run) -> LiveRun:
     world.save(record)
     stored, graph = StoredRun(record), world.graph(dag, record.version_id)
     complete(world, stored, graph)
-    run = residence.load(world, stored)
-    residence.history_changed(world, dag, run)
+    run = loading.load(world, stored)
+    loading.history_changed(world, dag, run)
     lifecycle.resume(world, run)
     deadlines.set_for(world, run)
     return run

@@ -56,7 +56,7 @@ def delete_dag(world: World, command: DeleteDag) -> None:
     for key in [key for key in world.deadlines if key.dag_id == command.dag_id]:
         deadlines.forget(world, key)
     del world.dags[command.dag_id], world.versions[dag.version.id]
-    world.stirred_dags.pop(dag, None)
+    world.dirty_dags.pop(dag, None)
     world.changes.delete(dag.record)
     for hook in world.hooks.dag_deleted:
         hook(dag)

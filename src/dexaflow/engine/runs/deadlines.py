@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from dexaflow.engine.memory.live_run import LiveRun
 from dexaflow.engine.memory.timers import later
 from dexaflow.engine.memory.world import World
-from dexaflow.engine.runs import callbacks, residence
+from dexaflow.engine.runs import callbacks, loading
 from dexaflow.model.run import Deadline, Run, RunKey
 from dexaflow.model.spec import CallbackKind, DeadlineAlert, DeadlineReference
 
@@ -67,7 +67,7 @@ def _miss(world: World, key: RunKey, deadline: Deadline) -> None:
     _stop_watching(world, key, deadline)
     deadline.missed = True
     world.save(deadline)
-    run = residence.find(world, key)
+    run = loading.find(world, key)
     run.missed_deadlines[deadline.id] = deadline
     callbacks.owe(world, run, deadline.id, CallbackKind.DEADLINE, deadline.name)
 

@@ -8,7 +8,7 @@ from dexaflow.engine.memory.live_dag import LiveDag
 from dexaflow.engine.memory.live_run import LiveRun
 from dexaflow.engine.memory.timers import later
 from dexaflow.engine.memory.world import World
-from dexaflow.engine.runs import callbacks, deadlines, residence
+from dexaflow.engine.runs import callbacks, deadlines, loading
 from dexaflow.engine.tasks import past, progress, transitions
 from dexaflow.engine.tasks.rules import FAILURE
 from dexaflow.model.run import TaskInstance
@@ -38,13 +38,13 @@ def resume(world: World, run: LiveRun) -> None:
     dag, record = run.dag, run.record
     dag.list_run(run)
     world.timers.cancel(record.id)
-    world.stirred_dags[dag] = None
-    residence.stop_looking_back(world, run)
+    world.dirty_dags[dag] = None
+    loading.stop_looking_back(world, run)
     if record.state is RunState.QUEUED:
         due = world.now if record.triggered_by is TriggeredBy.TEST else record.run_after
         world.timers.set(record.id, due, lambda: _join_line(world, run), run.key)
     elif record.state is RunState.RUNNING:
-        _carry_on(world, run)
+        _wake_running(world, run)
     else:
         world.leaving[run] = None
 
@@ -76,7 +76,7 @@ def conclude(world: World, run: LiveRun) -> None:
         _set_timer(world, run)
     elif run.is_stalled and not run.is_held:
         if _waits_for_past(world, run):
-            world.stirred_dags[run.dag] = None
+            world.dirty_dags[run.dag] = None
         else:
             stuck = run.unfinished_instances()[0]
             _end(world, run, RunState.FAILED, "all_tasks_deadlocked", stuck)
@@ -86,7 +86,7 @@ def _join_line(world: World, run: LiveRun) -> None:
     record = run.record
     if not any(holds(run) for holds in world.hooks.holds_start):
         heappush(run.dag.line, (record.run_after, record.id, record.run_id))
-        world.stirred_dags[run.dag] = None
+        world.dirty_dags[run.dag] = None
 
 
 def start(world: World, run: LiveRun) -> None:
@@ -109,7 +109,7 @@ def _by_date(runs: Iterable[LiveRun]) -> dict[datetime, LiveRun]:
     return {run.record.logical_date: run for run in runs if run.record.logical_date}
 
 
-def _carry_on(world: World, run: LiveRun) -> None:
+def _wake_running(world: World, run: LiveRun) -> None:
     _set_timer(world, run)
     run.wake_all()
     world.ready.reconsider(run)
@@ -121,7 +121,7 @@ def _set_timer(world: World, run: LiveRun) -> None:
     ends_at = later(record.start_date, timeout) if timeout and record.start_date else None
     begins_at = record.logical_date if progress.is_early(world, run) else None
     if begins_at and not (ends_at and ends_at < begins_at):
-        world.timers.set(record.id, begins_at, lambda: _carry_on(world, run), run.key)
+        world.timers.set(record.id, begins_at, lambda: _wake_running(world, run), run.key)
     elif ends_at:
         world.timers.set(record.id, ends_at, lambda: _time_out(world, run), run.key)
 
@@ -162,6 +162,6 @@ def _waits_for_past(world: World, run: LiveRun) -> bool:
     return any(
         column.waiting
         and column.node.spec.depends_on_past
-        and past.hindrance(world, run, column.node)
+        and past.blocker(world, run, column.node)
         for column in run.all_columns()
     )

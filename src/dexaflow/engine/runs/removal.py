@@ -2,20 +2,20 @@
 
 from dexaflow.engine.memory.live_run import LiveRun
 from dexaflow.engine.memory.world import World
-from dexaflow.engine.runs import deadlines, residence
+from dexaflow.engine.runs import deadlines, loading
 from dexaflow.model.commands import DeleteRun
 from dexaflow.model.errors import ConflictError
 from dexaflow.model.states import RunState
 
 
 def delete_run(world: World, command: DeleteRun) -> None:
-    run = residence.find(world, command.run)
+    run = loading.find(world, command.run)
     if run.record.state is RunState.RUNNING:
         raise ConflictError(
             f"Run {run.key.run_id!r} is running. Wait for it, or mark it failed, then delete it."
         )
     discard(world, run)
-    residence.history_changed(world, run.dag, run)
+    loading.history_changed(world, run.dag, run)
     world.changes.delete(run.record)
     for hook in world.hooks.run_deleted:
         hook(run)
@@ -27,4 +27,4 @@ def discard(world: World, run: LiveRun) -> None:
         world.stop(subject_id, "Its run was deleted.")
     world.unstarted_callbacks.pop(run.key, None)
     deadlines.forget(world, run.key)
-    residence.unload(world, run)
+    loading.unload(world, run)

@@ -3,7 +3,7 @@
 from dexaflow.engine.graph import Graph
 from dexaflow.engine.memory.live_run import LiveRun, fits
 from dexaflow.engine.memory.world import World
-from dexaflow.engine.runs import lifecycle, residence
+from dexaflow.engine.runs import lifecycle, loading
 from dexaflow.engine.tasks import creation, transitions
 from dexaflow.model.states import TaskState
 
@@ -21,7 +21,7 @@ def move_to(world: World, run: LiveRun, graph: Graph) -> LiveRun:
         if not fits(instance, graph) and instance.state is not TaskState.REMOVED:
             transitions.move(world, run, instance, TaskState.REMOVED, "It is no longer in the Dag.")
     stored, returned = run.stored(), [stray for stray in run.strays if fits(stray, graph)]
-    residence.unload(world, run)
+    loading.unload(world, run)
 
     stored.run.version_id = graph.version.id
     world.save(stored.run)
@@ -32,11 +32,11 @@ def move_to(world: World, run: LiveRun, graph: Graph) -> LiveRun:
             if instance.state is TaskState.NONE:
                 creation.restore_retries(instance, graph.nodes[instance.task_id])
             transitions.save(world, instance)
-    moved = residence.load(world, stored)
+    moved = loading.load(world, stored)
     moved.callbacks = run.callbacks
     for instance in returned:
-        creation.start_afresh(world, moved, instance)
-    residence.history_changed(world, moved.dag, moved)
+        creation.reset(world, moved, instance)
+    loading.history_changed(world, moved.dag, moved)
     lifecycle.resume(world, moved)
     return moved
 

@@ -98,7 +98,7 @@ def successor(world: World, run: Run, node: Node, instance: TaskInstance) -> Tas
     )
 
 
-def start_afresh(world: World, run: LiveRun, instance: TaskInstance) -> TaskInstance:
+def reset(world: World, run: LiveRun, instance: TaskInstance) -> TaskInstance:
     """Clear an instance that has no process. It has all of its retries again."""
     column = run.column_of(instance)
     column.fitted_length = None

@@ -8,7 +8,7 @@ from msgspec import to_builtins
 
 from dexaflow.engine.memory.live_run import LiveRun
 from dexaflow.engine.memory.world import World
-from dexaflow.engine.runs import params, residence
+from dexaflow.engine.runs import loading, params
 from dexaflow.engine.tasks import transitions, waits
 from dexaflow.model.commands import AnswerInput, RecordInput, RequestInput
 from dexaflow.model.errors import ConflictError, NotFoundError, UserError
@@ -46,7 +46,7 @@ def record_input(world: World, command: RecordInput) -> InputRequest:
 
 
 def answer_input(world: World, command: AnswerInput) -> InputRequest:
-    run = residence.find(world, command.run)
+    run = loading.find(world, command.run)
     instance = run.instance_at(command.task)
     if instance is None:
         raise NotFoundError(f"Run {run.key.run_id!r} has no such instance of {command.task[0]!r}.")

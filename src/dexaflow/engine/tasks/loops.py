@@ -27,7 +27,7 @@ def objection(run: LiveRun, gate: Column, decision: LoopDecision | None) -> str 
     return None
 
 
-def go_on(world: World, run: LiveRun, gate: Column) -> None:
+def add_iteration(world: World, run: LiveRun, gate: Column) -> None:
     """Make the iteration after a gate's, unless a clear has left that in place."""
     assert gate.node.loop and gate.region_id
     if _has_next(run, gate):

@@ -7,7 +7,7 @@ from dexaflow.engine.graph import Node
 from dexaflow.engine.memory.live_run import LiveRun, Past
 from dexaflow.engine.memory.tally import Tally
 from dexaflow.engine.memory.world import World
-from dexaflow.engine.runs import residence
+from dexaflow.engine.runs import loading
 from dexaflow.model.run import Run
 from dexaflow.model.states import RunType, TaskState
 
@@ -15,7 +15,7 @@ _GOOD_ENOUGH = frozenset({TaskState.SUCCESS, TaskState.SKIPPED})
 _PAGE = 20
 
 
-def hindrance(world: World, run: LiveRun, node: Node) -> str | None:
+def blocker(world: World, run: LiveRun, node: Node) -> str | None:
     """What the earlier run still owes this task, which is woken when that may have changed."""
     if run.past is None:
         run.past = _look_back(world, run)
@@ -68,7 +68,7 @@ def _look_back(world: World, run: LiveRun) -> Past:
     dates = [at for at, other in candidates.items() if counts(other)]
     if not dates:
         return Past(None)
-    earlier = residence.find(world, candidates[max(dates)].key)
+    earlier = loading.find(world, candidates[max(dates)].key)
     earlier.followers += 1
     return Past(earlier)
 

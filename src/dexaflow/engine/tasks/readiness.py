@@ -48,7 +48,7 @@ def verdict(world: World, run: LiveRun, column: Column, index: int) -> TaskState
 def obstacles(world: World, run: LiveRun, column: Column, index: int) -> Iterator[Obstacle]:
     """All that stands in an instance's way. Where two would end it, the first decides how."""
     node = column.node
-    if any(_is_passed_over(run, column, index, brancher) for brancher in node.branchers):
+    if any(_is_skipped_by(run, column, index, brancher) for brancher in node.branchers):
         yield Obstacle(Check.BRANCH, TaskState.SKIPPED)
     sources = _sources_verdict(run, column)
     if sources is TaskState.UPSTREAM_FAILED:
@@ -62,7 +62,7 @@ def obstacles(world: World, run: LiveRun, column: Column, index: int) -> Iterato
         yield Obstacle(Check.SOURCE, sources)
     if UNFINISHED in _outcomes(run, column, index, Role.SCOPE):
         yield Obstacle(Check.SCOPE, WAIT)
-    if node.spec.depends_on_past and past.hindrance(world, run, node):
+    if node.spec.depends_on_past and past.blocker(world, run, node):
         yield Obstacle(Check.PAST, WAIT)
 
 
@@ -121,7 +121,7 @@ def _sources_verdict(run: LiveRun, column: Column) -> TaskState:
     return WAIT if TaskState.REMOVED in ended else GO
 
 
-def _is_passed_over(run: LiveRun, column: Column, index: int, brancher: Node) -> bool:
+def _is_skipped_by(run: LiveRun, column: Column, index: int, brancher: Node) -> bool:
     """Whether a branch that was chosen, perhaps before a clear, leaves this instance out."""
     chooser = run.beside(column, brancher.task_id)
     instance = chooser and chooser.instances.get(index if brancher.expansion else UNMAPPED)

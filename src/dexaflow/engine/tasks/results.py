@@ -33,7 +33,7 @@ def succeed(world: World, run: LiveRun, instance: TaskInstance, result: SucceedT
             return
         keep_loop_reason(world, instance, decision)
         if decision and not decision.stop:
-            loops.go_on(world, run, column)
+            loops.add_iteration(world, run, column)
     transitions.move(world, run, instance, TaskState.SUCCESS)
     for hook in world.hooks.try_succeeded:
         hook(run, instance, result)

@@ -43,7 +43,7 @@ def move(
     was = instance.state
     assert state in MOVES[was], f"{instance.key} cannot go from {was} to {state}"
     if state not in (State.QUEUED, State.RUNNING):
-        _let_go(world, run, instance, reason or f"The task instance is now {state}.")
+        _stop_work(world, run, instance, reason or f"The task instance is now {state}.")
     if state in FINISHED_TASK_STATES:
         instance.start_date = instance.start_date or world.now
         if was in _SUSPENDED or not instance.end_date:
@@ -77,7 +77,7 @@ def archive(world: World, run: LiveRun, instance: TaskInstance, reason: str) -> 
     has_begun = instance.start_date or instance.state in EXECUTING_STATES
     if has_begun and not instance.state.finished:
         move(world, run, instance, State.FAILED, reason)
-    _let_go(world, run, instance, reason)
+    _stop_work(world, run, instance, reason)
     leave(world, run, instance)
     run.input_requests.pop(instance.id, None)
     instance.is_current = False
@@ -101,7 +101,7 @@ def leave(world: World, run: LiveRun, instance: TaskInstance) -> None:
     _count(world, run, instance, instance.state, None)
 
 
-def _let_go(world: World, run: LiveRun, instance: TaskInstance, reason: str) -> None:
+def _stop_work(world: World, run: LiveRun, instance: TaskInstance, reason: str) -> None:
     if instance.state in EXECUTING_STATES or instance.state is State.DEFERRED:
         world.stop(instance.id, reason)
     if trigger := run.triggers.pop(instance.id, None):
@@ -128,4 +128,4 @@ def _count(
 
 def _come_due(world: World, run: LiveRun, instance: TaskInstance) -> None:
     run.due.append(instance)
-    world.stir(run)
+    world.mark_dirty(run)

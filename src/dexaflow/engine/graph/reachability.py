@@ -10,7 +10,7 @@ from graphlib import TopologicalSorter
 from dexaflow.engine.graph.node import Node
 
 
-class Lineage:
+class Reachability:
     def __init__(self, nodes: Iterable[Node]) -> None:
         """Raises `graphlib.CycleError`."""
         sorter = TopologicalSorter({node: node.upstream for node in nodes})

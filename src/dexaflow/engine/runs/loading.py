@@ -1,4 +1,4 @@
-"""Which runs are in memory: the unfinished ones, and those that something still needs."""
+"""Loading and unloading runs. The unfinished ones stay in memory, and those still needed."""
 
 from dexaflow.engine.memory.live_dag import LiveDag
 from dexaflow.engine.memory.live_run import LiveRun, fits
@@ -23,7 +23,7 @@ def load(world: World, stored: StoredRun) -> LiveRun:
     """An unfinished run must also be given to `lifecycle.resume`."""
     dag = world.dags[stored.run.dag_id]
     graph = world.graph(dag, stored.run.version_id)
-    run = LiveRun(stored, dag, graph, world.stir)
+    run = LiveRun(stored, dag, graph, world.mark_dirty)
     world.runs[run.key] = dag.runs[run.key.run_id] = run
     if run.record.logical_date:
         dag.by_logical_date[run.record.logical_date] = run
@@ -45,7 +45,7 @@ def unload(world: World, run: LiveRun) -> None:
     dag.unlist_run(run)
     if run.record.logical_date:
         del dag.by_logical_date[run.record.logical_date]
-    world.stirred_runs.pop(run, None)
+    world.dirty_runs.pop(run, None)
     world.leaving.pop(run, None)
 
 

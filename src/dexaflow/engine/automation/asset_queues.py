@@ -1,4 +1,4 @@
-"""Asset events, from when they happen until each Dag that is owed one has had it."""
+"""Asset events, queued for each Dag that is scheduled on them until a run consumes them."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
@@ -6,7 +6,7 @@ from datetime import timedelta
 from itertools import islice
 from typing import Any
 
-from dexaflow.engine.automation.catalog import Catalog
+from dexaflow.engine.automation.asset_registry import AssetRegistry
 from dexaflow.engine.automation.outlets import Update
 from dexaflow.engine.memory.world import World
 from dexaflow.model.assets import Asset, AssetAlias, links_of
@@ -24,7 +24,7 @@ from dexaflow.model.states import RunType, SchedulingState
 
 
 class _Queue:
-    """What one Dag is owed, oldest first."""
+    """One Dag's queued events, oldest first."""
 
     def __init__(self) -> None:
         self.entries: dict[int, tuple[QueuedEvent, AssetEvent]] = {}
@@ -41,12 +41,16 @@ class _Queue:
         return self.entries.pop(event.id)[0]
 
 
-class Deliveries:
+class AssetQueues:
     def __init__(
-        self, world: World, catalog: Catalog, stored: StoredAssets, wake: Callable[[str], None]
+        self,
+        world: World,
+        registry: AssetRegistry,
+        stored: StoredAssets,
+        wake: Callable[[str], None],
     ) -> None:
         self._world = world
-        self._catalog = catalog
+        self._registry = registry
         self._wake = wake
         self._last_event_id = stored.last_event_id
         self._queues: defaultdict[str, _Queue] = defaultdict(_Queue)
@@ -68,8 +72,8 @@ class Deliveries:
             _note_source(event, *source)
         self._world.save(event)
         for name in update.aliases:
-            self._world.save(AliasEvent(self._catalog.aliases[name].id, event.id))
-        for dag_id in self._catalog.listeners(update.asset, update.aliases):
+            self._world.save(AliasEvent(self._registry.aliases[name].id, event.id))
+        for dag_id in self._registry.listeners(update.asset, update.aliases):
             dag = self._world.dags[dag_id]
             is_listening = dag.record.scheduling_state is SchedulingState.ACTIVE
             if is_listening and _suits(event, dag.version.spec):
@@ -85,7 +89,7 @@ class Deliveries:
         queue, condition = self._queues.get(spec.dag_id), spec.timetable.asset_condition
         if not (queue and queue.entries and condition):
             return False
-        if not self._catalog.is_met(condition, queue.assets):
+        if not self._registry.is_met(condition, queue.assets):
             return False
         if spec.catchup and not queue.has_backlog:
             self._add_backlog(spec, queue)
@@ -124,13 +128,13 @@ class Deliveries:
             self._triggering.pop(key, None)
 
         if key in self._triggering:
-            self._world.timers.set((Deliveries, key), self._world.now + timedelta(seconds=1), drop)
+            self._world.timers.set((AssetQueues, key), self._world.now + timedelta(seconds=1), drop)
 
     def dag_changed(self, spec: DagSpec) -> None:
         """Drop what the Dag no longer waits for."""
         if queue := self._queues.get(spec.dag_id):
             queue.has_backlog = False
-            wanted = self._catalog.assets_of(spec.timetable.asset_condition)
+            wanted = self._registry.assets_of(spec.timetable.asset_condition)
             events = self.waiting(spec.dag_id)
             stale = [it for it in events if it.asset_id not in wanted or not _suits(it, spec)]
             self.dequeue(spec.dag_id, stale)
@@ -163,8 +167,8 @@ class Deliveries:
     def _add_backlog(self, spec: DagSpec, queue: _Queue) -> None:
         """The flag is only cleared by commands, whose changes the history has by now."""
         links = list(links_of(spec.timetable.asset_condition))
-        assets = [self._catalog.by_key[it.key].id for it in links if isinstance(it, Asset)]
-        aliases = [self._catalog.alias(it.name).id for it in links if isinstance(it, AssetAlias)]
+        assets = [self._registry.by_key[it.key].id for it in links if isinstance(it, Asset)]
+        aliases = [self._registry.alias(it.name).id for it in links if isinstance(it, AssetAlias)]
         for event in self._world.history.unconsumed_events(spec.dag_id, assets, aliases):
             if event.id not in queue.entries:
                 self._enqueue(spec.dag_id, event)
@@ -172,7 +176,7 @@ class Deliveries:
         queue.has_backlog = True
 
     def _reference(self, event: AssetEvent) -> dict[str, Any]:
-        asset = self._catalog.by_id[event.asset_id]
+        asset = self._registry.by_id[event.asset_id]
         return {
             **event.reference(),
             "asset": {"name": asset.name, "uri": asset.uri, "extra": asset.extra},

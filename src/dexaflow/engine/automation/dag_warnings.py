@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 
 from dexaflow.engine.memory.world import World
-from dexaflow.engine.runs import abandoning
+from dexaflow.engine.runs import faults
 from dexaflow.model.dag import DagWarning
 
 
@@ -14,10 +14,10 @@ class WarningKind(StrEnum):
     TIMETABLE = "timetable"
     WATCHER = "watcher"
     ALERT = "alert"
-    FAULT = abandoning.WARNING_KIND
+    FAULT = faults.WARNING_KIND
 
 
-class Notices:
+class DagWarnings:
     def __init__(self, world: World, stored: Iterable[DagWarning]) -> None:
         self._world = world
         self._shown = {(warning.dag_id, warning.kind): warning for warning in stored}

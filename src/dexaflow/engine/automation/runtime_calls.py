@@ -1,4 +1,4 @@
-"""Putting a job to a Dag's runtime, and going on when the answer comes."""
+"""Calls to a Dag's own code, such as a custom timetable, whose answers come back as events."""
 
 from collections.abc import Callable
 from datetime import timedelta
@@ -15,12 +15,12 @@ T = TypeVar("T")
 _LONGEST_WAIT = timedelta(minutes=5)
 
 
-def wait_after(failures: int) -> timedelta:
+def backoff(failures: int) -> timedelta:
     """Two seconds, and then twice as long each time."""
     return min(timedelta(seconds=2 ** min(failures, 10)), _LONGEST_WAIT)
 
 
-class Asking:
+class RuntimeCalls:
     """Nothing of this is stored: an engine that starts afresh asks again."""
 
     def __init__(self, world: World) -> None:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
-from dexaflow.engine.automation.notices import Notices, WarningKind
+from dexaflow.engine.automation.dag_warnings import DagWarnings, WarningKind
 from dexaflow.engine.memory.world import World
 from dexaflow.model.assets import (
     Asset,
@@ -42,10 +42,10 @@ def declarations(spec: DagSpec) -> Iterator[tuple[AssetLink, Role, str]]:
         yield from ((link, Role.OUTLET, task.task_id) for link in task.outlets)
 
 
-class Catalog:
-    def __init__(self, world: World, notices: Notices, stored: StoredAssets) -> None:
+class AssetRegistry:
+    def __init__(self, world: World, warnings: DagWarnings, stored: StoredAssets) -> None:
         self._world = world
-        self._notices = notices
+        self._warnings = warnings
         self.by_id = {asset.id: asset for asset in stored.assets}
         self.by_key = {asset.key: asset for asset in stored.assets}
         self.aliases = {alias.name: alias for alias in stored.aliases}
@@ -199,7 +199,7 @@ class Catalog:
             elif not asset.is_active:
                 self._set_active(asset, True)
         for dag_id in warned.union(dag_ids):
-            self._notices.set(dag_id, WarningKind.ASSET_CONFLICT, self._conflicts(dag_id))
+            self._warnings.set(dag_id, WarningKind.ASSET_CONFLICT, self._conflicts(dag_id))
 
     def _set_active(self, asset: AssetRecord, active: bool) -> None:
         asset.is_active = active

@@ -1,8 +1,8 @@
-"""Makes the runs that a Dag's schedule owes, as far as `max_active_runs` allows."""
+"""Makes a Dag's scheduled and asset-triggered runs, as far as `max_active_runs` allows."""
 
 from collections.abc import Callable
 
-from dexaflow.engine.automation.deliveries import Deliveries
+from dexaflow.engine.automation.asset_queues import AssetQueues
 from dexaflow.engine.automation.plans import Plans
 from dexaflow.engine.memory.live_dag import LiveDag
 from dexaflow.engine.memory.world import World
@@ -44,13 +44,13 @@ def draft_run(
     )
 
 
-class Starts:
+class RunMaker:
     def __init__(
-        self, world: World, plans: Plans, deliveries: Deliveries, wake: Callable[[str], None]
+        self, world: World, plans: Plans, queues: AssetQueues, wake: Callable[[str], None]
     ) -> None:
         self._world = world
         self._plans = plans
-        self._deliveries = deliveries
+        self._queues = queues
         self._wake = wake
 
     def make_runs(self, dag: LiveDag) -> None:
@@ -67,16 +67,16 @@ class Starts:
             return False
         events: list[AssetEvent] = []
         if isinstance(spec.timetable, AssetGatedTimetable):
-            if not self._deliveries.is_ready(spec):
+            if not self._queues.is_ready(spec):
                 return False
-            events = self._deliveries.waiting(spec.dag_id)
+            events = self._queues.waiting(spec.dag_id)
         run_id = info.run_id or timetable_run_id(spec.timetable, kind, info, nonce(world))
         try:
             run = create_run(world, draft_run(world, dag, kind, info, run_id))
         except ConflictError:
             pass  # Someone has run this date by hand, or in a backfill.
         else:
-            self._deliveries.hand_over(run.record, events)
+            self._queues.hand_over(run.record, events)
         self._plans.advance(spec.dag_id)
         return True
 
@@ -84,13 +84,13 @@ class Starts:
         world, spec = self._world, dag.version.spec
         if not isinstance(timetable := spec.timetable, AssetTriggeredTimetable):
             return False
-        if not (self._deliveries.is_ready(spec) and _has_room(dag)):
+        if not (self._queues.is_ready(spec) and _has_room(dag)):
             return False
-        events = self._deliveries.waiting(spec.dag_id, None if timetable.batch_events else 1)
+        events = self._queues.waiting(spec.dag_id, None if timetable.batch_events else 1)
         # The event's time is in the future if the clock has gone back.
         info = RunInfo(min(events[-1].timestamp, world.now), None)
         run = create_run(world, draft_run(world, dag, RunType.ASSET_TRIGGERED, info))
-        self._deliveries.hand_over(run.record, events)
+        self._queues.hand_over(run.record, events)
         return True
 
 
