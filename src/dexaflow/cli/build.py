@@ -8,11 +8,13 @@ import typer
 from dexaflow.cli.target import TargetOption
 from dexaflow.cli.terminal import notify
 from dexaflow.client.targets import Targets
-from dexaflow.deploy.selection import Selection
+from dexaflow.deploy.selection import Candidate, Selection
 from dexaflow.model.errors import UserError
+from dexaflow.model.image import Platform
+from dexaflow.workspace.config import Target
 
 if TYPE_CHECKING:
-    from dexaflow.deploy.images.building import Image
+    from dexaflow.deploy.images.image import Image
 
 IdArgument = Annotated[
     str | None, typer.Argument(metavar="[ID]", help="A project, its path, or one of its Dags.")
@@ -22,37 +24,53 @@ BaseOption = Annotated[
     str | None,
     typer.Option(help="For a project that names none.", show_default="the target's, or python"),
 ]
+PlatformOption = Annotated[
+    list[Platform] | None,
+    typer.Option(help="Repeat it for several.", show_default="the target's, or this machine's"),
+]
 
 app = typer.Typer()
 
 
-@app.command(epilog="Example: dexaflow build sales")
+@app.command(epilog="Example: dexaflow build sales --platform linux/arm64")
 def build(
     name: IdArgument = None,
     server: ServerOption = False,
     base_image: BaseOption = None,
+    platform: PlatformOption = None,
     target: TargetOption = None,
 ) -> None:
-    """Pack the layers of a project's image, and print its digest. It needs no Docker."""
-    _, image = build_image(name, server, base_image, target)
-    for layer in image.layers:
-        notify(f"    {layer.name:<14}{layer.size / 1000:>10,.0f} kB")
-    print(image.digest)
+    """Pack the layers of a project's image, and print its digest."""
+    settings = Targets(Path.cwd()).settings_of(target)
+    image = build_image(chosen(name, server), base_image, platform, settings)
+    for variant in image.variants:
+        notify(variant.base.platform)
+        for layer in variant.layers:
+            notify(f"    {layer.name:<14}{layer.size / 1000:>10,.0f} kB")
+    print(image.manifest.digest)
+
+
+def chosen(name: str | None, server: bool) -> Candidate | None:
+    """None stands for the server."""
+    if server and name:
+        raise UserError("Give either an id or --server.")
+    if server:
+        return None
+    selection = Selection(Path.cwd())
+    return selection.named([name])[0] if name else selection.here()
 
 
 def build_image(
-    name: str | None, server: bool, base_image: str | None, target: str | None
-) -> tuple[str, "Image"]:
-    """With the name that it has in a registry."""
-    from dexaflow.deploy.images import building
+    candidate: Candidate | None,
+    base_image: str | None,
+    platforms: list[Platform] | None,
+    target: Target | None,
+) -> "Image":
+    from dexaflow.deploy.images.building import Builder
 
-    if server and name:
-        raise UserError("Give either an id or --server.")
-    if not base_image and (settings := Targets(Path.cwd()).settings_of(target)):
-        base_image = settings.base_image
-    if server:
-        return building.SERVER, building.server_image(base_image, notify)
-    selection = Selection(Path.cwd())
-    candidate = selection.named([name])[0] if name else selection.here()
-    project, bundle = candidate.project, candidate.bundle(notify)
-    return building.name_of(project), building.project_image(project, bundle, base_image, notify)
+    if target:
+        base_image, platforms = base_image or target.base_image, platforms or [*target.platforms]
+    builder = Builder(base_image, platforms or (), notify)
+    if candidate:
+        return builder.project_image(candidate.project, candidate.bundle(notify))
+    return builder.server_image()

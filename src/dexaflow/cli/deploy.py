@@ -116,10 +116,11 @@ def _release(
         return Release(project=name, bundle=has.version.bundle, commit=candidate.commit)
     bundle = candidate.bundle(notify)
     if target and target.registry:
-        from dexaflow.deploy.images import building
+        from dexaflow.deploy.images.building import Builder, destination
 
-        image = building.project_image(candidate.project, bundle, target.base_image, notify)
-        pushed = image.push(target.registry, building.name_of(candidate.project), notify)
+        repository = destination(candidate.project, target)
+        builder = Builder(target.base_image, target.platforms, notify)
+        pushed = builder.project_image(candidate.project, bundle).push(repository, notify)
         bundle = bundle.plus(IMAGE, pushed.encode())
     deploying.upload(client, bundle.listing.digest, bundle.pack)
     return Release(project=name, bundle=bundle.listing.digest, commit=candidate.commit)

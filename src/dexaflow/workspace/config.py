@@ -7,6 +7,7 @@ from typing import Annotated
 
 from msgspec import Meta, field
 
+from dexaflow.model.image import Platform
 from dexaflow.model.overrides import Overrides, Section, TaskDefaults
 
 PROJECT_FILE = "dexaflow.yaml"
@@ -36,6 +37,37 @@ Url = Annotated[
     str,
     Meta(pattern=r"^https?://\S+$", title="a URL", examples=["https://dexaflow.example.com"]),
 ]
+SystemPackage = Annotated[
+    str,
+    Meta(
+        pattern=r"^[a-z0-9][\w+.:=~*/-]*$",
+        title="a Debian package",
+        examples=["libpq5", "git=1:2.39.5-0+deb12u2"],
+    ),
+]
+ImagePath = Annotated[
+    str,
+    Meta(
+        pattern=r"^[a-z0-9]+([._/-]+[a-z0-9]+)*$",
+        title="an image's name, in lower case and without a tag",
+        examples=["sales", "team/sales"],
+    ),
+]
+RegistryName = Annotated[
+    str,
+    Meta(
+        pattern=r"^[\w.-]+(:[0-9]+)?(/[a-z0-9._-]+)*/?$",
+        title="a registry, without https://",
+        examples=["registry.example.com/data"],
+    ),
+]
+
+
+class Registry(Section, frozen=True):
+    """Where a project's image goes."""
+
+    url: Annotated[RegistryName | None, Meta(description="In place of the target's.")] = None
+    image_name: Annotated[ImagePath | None, Meta(description="In place of the project's.")] = None
 
 
 class ProjectConfig(Overrides, frozen=True):
@@ -48,9 +80,10 @@ class ProjectConfig(Overrides, frozen=True):
         Meta(description="Lines as in requirements.txt, which is read if this key is absent."),
     ] = None
     system_packages: Annotated[
-        tuple[Text, ...], Meta(description="Packages of the image's operating system.")
+        tuple[SystemPackage, ...], Meta(description="Packages of the image's operating system.")
     ] = ()
     base_image: Annotated[Text | None, Meta(description="What its image is built on.")] = None
+    registry: Registry = Registry()
     dag_source: Annotated[Text | None, Meta(description="The Dag file, if not dag.py.")] = None
     include_paths: Annotated[
         tuple[Text, ...], Meta(description="Files and folders elsewhere that belong to it.")
@@ -65,9 +98,12 @@ class Target(Section, frozen=True):
 
     url: Url
     registry: Annotated[
-        Text | None, Meta(description="Where images go, if it runs tasks on Kubernetes.")
+        RegistryName | None, Meta(description="Where images go, if it runs tasks on Kubernetes.")
     ] = None
     base_image: Annotated[Text | None, Meta(description="For projects that name none.")] = None
+    platforms: Annotated[
+        tuple[Platform, ...], Meta(description="Of its nodes. By default, this machine's.")
+    ] = ()
 
 
 class WorkspaceConfig(Section, frozen=True):

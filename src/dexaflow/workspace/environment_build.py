@@ -19,6 +19,7 @@ from msgspec import Struct
 from uv import find_uv_bin
 
 from dexaflow.model.errors import UserError
+from dexaflow.model.image import Platform
 from dexaflow.workspace import installation
 from dexaflow.workspace.fingerprint import package_fingerprint
 from dexaflow.workspace.install_plan import InstallPlan
@@ -36,6 +37,7 @@ class Recipe(Struct, frozen=True):
     python_version: str | None  # None for the Python that is running
     plan: InstallPlan
     environ: Mapping[str, str]
+    platform: Platform | None = None  # for an image, if it is not this machine's
 
     def facts(self) -> str:
         """All that decides what the environment holds."""
@@ -45,6 +47,7 @@ class Recipe(Struct, frozen=True):
             [
                 installation.identity(),
                 self.python_version,
+                self.platform,
                 re.sub(r"\$\{(\w+)\}", lambda match: environ.get(match[1], ""), lines),
                 [environ.get(name) for name in _INDEX_VARIABLES],
                 sorted(package_fingerprint(p.path, p.editable) for p in plan.local_packages),
@@ -53,7 +56,7 @@ class Recipe(Struct, frozen=True):
 
     async def build(self, folder: Path, lock: int, on_progress: Callable[[str], None]) -> None:
         """Leaves nothing behind if it fails. `lock` is held for as long as any uv of ours lives."""
-        uv = _Uv(folder, self._uv_environ(), lock, on_progress)
+        uv = _Uv(folder, self._uv_environ(), lock, on_progress, self.platform)
         try:
             await uv.run(
                 "venv", "--no-project", "-p", self.python_version or sys.executable, folder
@@ -67,13 +70,14 @@ class Recipe(Struct, frozen=True):
             raise
 
     def _link_ours(self, folder: Path) -> list[str]:
-        """Returns a requirement for each that does not fit this Python, if it is not ours."""
+        """Returns a requirement for each that does not fit this Python or this platform."""
         site_packages = next(folder.glob("lib/*/site-packages"))
         version = site_packages.parent.name.removeprefix("python")
         same_python = version == "{}.{}".format(*sys.version_info)
         missing = []
         for distribution in installation.distributions(None if same_python else version):
-            if same_python or installation.fits(distribution, version):
+            fits = same_python or installation.fits(distribution, version)
+            if fits and (not self.platform or installation.is_portable(distribution)):
                 installation.link_into(distribution, site_packages, same_python)
             else:
                 missing.append(installation.stand_in(distribution))
@@ -101,6 +105,7 @@ class _Uv(Struct, frozen=True):
     environ: dict[str, str]
     lock: int
     on_progress: Callable[[str], None]
+    platform: Platform | None
 
     async def install(self, *flags: str, **files: list[str]) -> None:
         """Each keyword is an option of uv that takes a file, and holds that file's lines."""
@@ -108,6 +113,8 @@ class _Uv(Struct, frozen=True):
         for option, path in paths.items():
             path.write_text("\n".join(files[option]), encoding="utf-8")
         named = [f"--{option}={path}" for option, path in paths.items()]
+        if self.platform:
+            named.append(f"--python-platform={self.platform.machine}-unknown-linux-gnu")
         await self.run("pip", "install", "--python", self.folder, *flags, *named)
         for path in paths.values():
             path.unlink()  # an index's URL may hold a password

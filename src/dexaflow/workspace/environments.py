@@ -7,7 +7,7 @@ import os
 import platform
 import shutil
 import sys
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from dexaflow.model.errors import UserError
+from dexaflow.model.image import Platform
 from dexaflow.workspace.home import dexaflow_home
 from dexaflow.workspace.project import Project
 
@@ -79,6 +80,23 @@ async def prepare_environment(
         instead = f"{project.name} runs on Python {platform.python_version()}, not {version}."
         warnings += (f"{instead} {_unavailable[version]}",)
     return Environment(OWN_KEY, Path(sys.executable), warnings)
+
+
+async def foreign_environment(
+    target: Platform, project: Project | None, pins: Sequence[str], on_progress: Progress
+) -> Environment:
+    """One that cannot run here, with that platform's wheels. Without a project, Dexaflow's own."""
+    from dexaflow.workspace.environment_build import Recipe
+    from dexaflow.workspace.install_plan import plan_install
+
+    plan = plan_install(project.requirements if project else ())
+    plan.constraints.extend(pins)
+    version, environ = (_other_python(project), project.environ) if project else (None, os.environ)
+    try:
+        folder = await _built(Recipe(version, plan, environ, target), on_progress, may_build=True)
+    except UserError as error:
+        raise UserError(f"Cannot get the packages for {target}. {error}") from None
+    return Environment(folder.name, folder / "bin" / "python")
 
 
 async def environment_at_hand(project: Project) -> Environment | None:

@@ -88,6 +88,11 @@ def fits(distribution: metadata.Distribution, python_version: str) -> bool:
     return "py3-none-" in (distribution.read_text("WHEEL") or "") and python_version in supported
 
 
+def is_portable(distribution: metadata.Distribution) -> bool:
+    """Whether its files work as they are on another platform than ours."""
+    return "-none-any" in (distribution.read_text("WHEEL") or "")
+
+
 def stand_in(distribution: metadata.Distribution) -> str:
     """For one that does not fit: our version, or the newest before it that the Python can have."""
     return f"{distribution.name}<={distribution.version}"

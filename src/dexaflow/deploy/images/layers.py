@@ -30,6 +30,8 @@ class Link(Struct, frozen=True):
 
 Member = Path | File | Link
 Members = Mapping[PurePosixPath, Member]
+Plain = gzip.GzipFile
+"""A layer's file, as it is before compression."""
 
 
 class Layer(Struct, frozen=True):
@@ -46,14 +48,23 @@ class Layer(Struct, frozen=True):
 
 def pack(name: str, members: Members, on_progress: Callable[[str], None], *, owned: bool) -> Layer:
     """The user of the image may change what is `owned`."""
-    note = _folder() / f"{_fingerprint(name, members)}.json"
+
+    def write(into: Plain) -> None:
+        on_progress(f"Packing the {name} layer")
+        _archive(members, into, USER_ID if owned else 0)
+
+    return cached(name, _facts(members), write)
+
+
+def cached(name: str, facts: str, write: Callable[[Plain], None]) -> Layer:
+    """The layer that these facts gave before, or else the archive that `write` writes."""
+    note = _folder() / f"{hashlib.sha256(repr([name, facts]).encode()).hexdigest()}.json"
     if note.exists() and (layer := json.decode(note.read_bytes(), type=Layer)).file.exists():
         return layer
-    on_progress(f"Packing the {name} layer")
     with tempfile.TemporaryDirectory(dir=_folder()) as scratch:
         draft, draft_note = Path(scratch, "layer"), Path(scratch, "note")
         with draft.open("wb") as file, gzip.GzipFile("", "wb", 1, file, mtime=0) as packed:
-            _archive(members, packed, USER_ID if owned else 0)
+            write(packed)
         with draft.open("rb") as written, gzip.open(draft) as plain:
             layer = Layer(name, _digest(written), draft.stat().st_size, _digest(plain))
         draft.replace(layer.file)
@@ -62,7 +73,7 @@ def pack(name: str, members: Members, on_progress: Callable[[str], None], *, own
     return layer
 
 
-def _archive(members: Members, into: gzip.GzipFile, owner: int) -> None:
+def _archive(members: Members, into: Plain, owner: int) -> None:
     # Not /opt or /home, which stay as the base image has them.
     folders = {folder for path in members for folder in path.parents[:-2]}
     with tarfile.open(fileobj=into, mode="w") as archive:
@@ -89,8 +100,8 @@ def _read(path: Path) -> File:
     return File(content, bool(path.stat().st_mode & stat.S_IXUSR))
 
 
-def _fingerprint(name: str, members: Members) -> str:
-    digest = hashlib.sha256(name.encode())
+def _facts(members: Members) -> str:
+    digest = hashlib.sha256()
     for path, member in sorted(members.items(), key=lambda item: str(item[0])):
         status = member.stat() if isinstance(member, Path) else None
         facts = (status.st_size, status.st_mtime_ns, status.st_mode) if status else member
@@ -98,7 +109,7 @@ def _fingerprint(name: str, members: Members) -> str:
     return digest.hexdigest()
 
 
-def _digest(file: IO[bytes] | gzip.GzipFile) -> str:
+def _digest(file: IO[bytes] | Plain) -> str:
     return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
 
 
