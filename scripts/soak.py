@@ -22,7 +22,8 @@ from tests.support.lite import running_lite, write_files
 from tests.support.waiting import eventually
 
 MIB = 1 << 20
-SECONDS_BETWEEN_SAVES = 10
+SECONDS_BETWEEN_SAVES = 20
+SECONDS_BETWEEN_READS = 2
 DAGS = """
     from datetime import timedelta
 
@@ -32,7 +33,7 @@ DAGS = """
     ORDERS = Asset("orders")
     ON = dict(is_paused_upon_creation=False, max_active_runs=2)
 
-    with DAG("producer", schedule=timedelta(seconds=2), description="save {number}", **ON):
+    with DAG("producer", schedule=timedelta(seconds=4), description="save {number}", **ON):
         @task
         def numbers():
             return [1, 2, 3]
@@ -103,7 +104,7 @@ def soak(lite, seconds):
             saved_at = now
         read_as_the_ui_does(lite)
         quarters[int(4 * (now - began) / seconds)].append(sample(lite))
-        time.sleep(0.5)
+        time.sleep(SECONDS_BETWEEN_READS)
     return quarters
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from datetime import datetime
+from functools import cache
 
 import sqlalchemy as sa
 from msgspec import Struct
@@ -20,6 +21,7 @@ from dexaflow.model.lineage import (
 from dexaflow.model.run import Run, RunKey
 from dexaflow.store.browse.functions import HasEntry
 from dexaflow.store.columns import Words
+from dexaflow.store.prepared import Prepared
 from dexaflow.store.tables.assets import (
     alias,
     alias_event,
@@ -34,6 +36,21 @@ from dexaflow.store.tables.assets import (
 from dexaflow.store.tables.runs import run
 from dexaflow.store.transaction import Transaction, record_from
 
+_ASSETS = Prepared(asset.select().order_by(asset.c.id))
+_QUEUED = Prepared(queued_event.select().order_by(queued_event.c.event_id))
+_OWED_EVENTS = Prepared(
+    asset_event.select().where(asset_event.c.id.in_(sa.select(queued_event.c.event_id)))
+)
+_PENDING_PARTITIONS = Prepared(
+    partition_run.select().where(partition_run.c.run_id.is_(None)).order_by(partition_run.c.id)
+)
+_CONSUMED_EVENTS = Prepared(
+    asset_event.select()
+    .join(consumed_event)
+    .where(*(consumed_event.c[name] == sa.bindparam(name) for name in RunKey._fields))
+    .order_by(asset_event.c.id)
+)
+
 
 class EventSelection(Struct, frozen=True, kw_only=True):
     """What is `None` narrows nothing."""
@@ -47,24 +64,27 @@ class EventSelection(Struct, frozen=True, kw_only=True):
 
 
 def stored_assets(tx: Transaction) -> StoredAssets:
-    owed = asset_event.select().where(asset_event.c.id.in_(sa.select(queued_event.c.event_id)))
-    events = {event.id: event for event in tx.all(AssetEvent, owed)}
-    queued = tx.all(QueuedEvent, queued_event.select().order_by(queued_event.c.event_id))
-    pending = partition_run.select().where(partition_run.c.run_id.is_(None))
+    events = {event.id: event for event in tx.all(AssetEvent, _OWED_EVENTS)}
+    queued = tx.all(QueuedEvent, _QUEUED)
     return StoredAssets(
-        assets=tx.all(AssetRecord, asset.select().order_by(asset.c.id)),
+        assets=tx.all(AssetRecord, _ASSETS),
         aliases=tx.all(AliasRecord),
         members=tx.all(AliasMember),
         uses=tx.all(AssetUse),
         queued=[(entry, events[entry.event_id]) for entry in queued],
-        partition_runs=tx.all(PartitionRun, pending.order_by(partition_run.c.id)),
+        partition_runs=tx.all(PartitionRun, _PENDING_PARTITIONS),
         last_event_id=last_id(tx, asset_event),
         last_partition_run_id=last_id(tx, partition_run),
     )
 
 
 def last_id(tx: Transaction, table: sa.Table) -> int:
-    return tx.read(sa.select(sa.func.max(table.c.id))).scalar() or 0
+    return tx.rows(_greatest_id(table))[0][0] or 0
+
+
+@cache
+def _greatest_id(table: sa.Table) -> Prepared:
+    return Prepared(sa.select(sa.func.max(table.c.id)))
 
 
 def find_asset(tx: Transaction, name: str | None, uri: str | None) -> AssetRecord | None:
@@ -116,11 +136,7 @@ def has_extra(key: str, value: str) -> sa.ColumnElement[bool]:
 
 
 def consumed_events(tx: Transaction, key: RunKey) -> list[AssetEvent]:
-    query = asset_event.select().join(consumed_event)
-    query = query.where(
-        consumed_event.c.dag_id == key.dag_id, consumed_event.c.run_id == key.run_id
-    )
-    return tx.all(AssetEvent, query.order_by(asset_event.c.id))
+    return tx.all(AssetEvent, _CONSUMED_EVENTS, key._asdict())
 
 
 def unconsumed_events(

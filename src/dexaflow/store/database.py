@@ -15,6 +15,7 @@ from dexaflow.store import schema
 from dexaflow.store.cipher import Cipher
 from dexaflow.store.columns import CIPHERS
 from dexaflow.store.errors import StoreError
+from dexaflow.store.prepared import Plans
 from dexaflow.store.transaction import Transaction
 
 _LOCK_WAIT_SECONDS = 10
@@ -45,6 +46,7 @@ class Store:
         else:
             sa.event.listen(self._engine, "connect", _configure_postgresql, insert=True)
         CIPHERS[self._engine.dialect] = Cipher(secret_keys)
+        self._plans = Plans(self._engine.dialect)
 
     @classmethod
     def at(cls, file: Path, secret_keys: Sequence[str]) -> Self:
@@ -71,16 +73,12 @@ class Store:
         self, guard: Callable[[Transaction], None] | None = None
     ) -> Iterator[Transaction]:
         """Commits at the end. `guard` runs before the first write, and raises to forbid it."""
+        transaction = Transaction(self._connect, self._plans, guard)
         try:
-            connection = self._engine.connect()
-        except sa.exc.TimeoutError:
-            raise StoreError(f"All connections to the database {self.name} are in use.") from None
-        with connection:
-            transaction = Transaction(connection, guard)
             yield transaction
-            if transaction.has_begun:
-                # If `commit()` fails, SQLAlchemy rolls nothing back, and SQLite keeps its lock.
-                connection.exec_driver_sql("COMMIT")
+            transaction.commit()
+        finally:
+            transaction.close()
 
     def copy_to(self, file: Path) -> None:
         """A SQLite store as of one moment, while others go on writing."""
@@ -89,6 +87,12 @@ class Store:
 
     def close(self) -> None:
         self._engine.dispose()
+
+    def _connect(self) -> sa.Connection:
+        try:
+            return self._engine.connect()
+        except sa.exc.TimeoutError:
+            raise StoreError(f"All connections to the database {self.name} are in use.") from None
 
     def _name_outage(self, context: ExceptionContext) -> StoreError | None:
         if _is_outage(context.sqlalchemy_exception):

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
+from functools import cache
 from uuid import UUID
 
 import sqlalchemy as sa
@@ -25,6 +26,7 @@ from dexaflow.model.run import (
 )
 from dexaflow.model.states import RunState
 from dexaflow.store import assets
+from dexaflow.store.prepared import Prepared
 from dexaflow.store.tables.assets import asset_event
 from dexaflow.store.tables.backfills import backfill, backfill_item
 from dexaflow.store.tables.dags import dag, version
@@ -40,20 +42,36 @@ from dexaflow.store.tables.runs import (
 )
 from dexaflow.store.transaction import Transaction
 
-_UNFINISHED = [RunState.QUEUED, RunState.RUNNING]
+
+def _is_unfinished(table: sa.Table) -> sa.ColumnElement[bool]:
+    return sa.or_(table.c.state == RunState.QUEUED, table.c.state == RunState.RUNNING)
 
 
 def _of_one_run(table: sa.Table) -> sa.ColumnElement[bool]:
     return sa.and_(*(table.c[name] == sa.bindparam(name) for name in RunKey._fields))
 
 
-# A restart loads every unfinished run, and building these costs more than running them.
+_UNFINISHED_RUNS = Prepared(sa.select(run.c.dag_id, run.c.run_id).where(_is_unfinished(run)))
+_UNFINISHED_CALLBACKS = Prepared(callback.select().where(_is_unfinished(callback)))
+_CURRENT_VERSIONS = Prepared(version.select().join(dag, dag.c.version_id == version.c.id))
+_PENDING_DEADLINES = Prepared(deadline.select().where(~deadline.c.missed))
+_UNFINISHED_BACKFILLS = Prepared(backfill.select().where(backfill.c.completed_at.is_(None)))
+_WAITING_ITEMS = Prepared(
+    backfill_item.select()
+    .join(backfill)
+    .where(backfill.c.completed_at.is_(None))
+    .where(backfill_item.c.run_id.is_(None), backfill_item.c.skip_reason.is_(None))
+    .order_by(backfill_item.c.ordinal)
+)
+_LAST_VERSION_NUMBER = Prepared(
+    sa.select(sa.func.max(version.c.number)).where(version.c.dag_id == sa.bindparam("dag_id"))
+)
 _CURRENT = sa.and_(_of_one_run(task_instance), task_instance.c.is_current)
-_INSTANCES = task_instance.select().where(_CURRENT).order_by(task_instance.c.id)
-_REGIONS = region.select().where(_of_one_run(region)).order_by(region.c.id)
-_TRIGGERS = trigger.select().join(task_instance).where(_CURRENT)
-_INPUT_REQUESTS = input_request.select().join(task_instance).where(_CURRENT)
-_DEADLINES = deadline.select().where(_of_one_run(deadline))
+_INSTANCES = Prepared(task_instance.select().where(_CURRENT).order_by(task_instance.c.id))
+_REGIONS = Prepared(region.select().where(_of_one_run(region)).order_by(region.c.id))
+_TRIGGERS = Prepared(trigger.select().join(task_instance).where(_CURRENT))
+_INPUT_REQUESTS = Prepared(input_request.select().join(task_instance).where(_CURRENT))
+_DEADLINES = Prepared(deadline.select().where(_of_one_run(deadline)))
 
 
 class StoredHistory:
@@ -64,22 +82,25 @@ class StoredHistory:
     def snapshot(self) -> Snapshot:
         tx = self.transaction
         executions = tx.all(Execution)
-        callbacks = tx.all(Callback, callback.select().where(callback.c.state.in_(_UNFINISHED)))
-        unfinished = sa.select(run.c.dag_id, run.c.run_id).where(run.c.state.in_(_UNFINISHED))
-        keys = {RunKey._make(row) for row in tx.read(unfinished)}
+        callbacks = tx.all(Callback, _UNFINISHED_CALLBACKS)
+        keys = {RunKey._make(row) for row in tx.rows(_UNFINISHED_RUNS)}
         keys.update(RunKey(execution.dag_id, execution.run_id) for execution in executions)
         keys.update(RunKey(owed.dag_id, owed.run_id) for owed in callbacks)
         runs = [stored for key in keys if (stored := self.stored_run(key))]
         return Snapshot(
             dags=tx.all(Dag),
-            versions=tx.all(Version, version.select().join(dag, dag.c.version_id == version.c.id)),
+            versions=tx.all(Version, _CURRENT_VERSIONS),
             runs=sorted(runs, key=lambda stored: stored.run.id),
             executions=executions,
             callbacks=callbacks,
-            deadlines=tx.all(Deadline, deadline.select().where(~deadline.c.missed)),
+            deadlines=tx.all(Deadline, _PENDING_DEADLINES),
             pools=tx.all(Pool),
             assets=assets.stored_assets(tx),
-            backfills=_stored_backfills(tx),
+            backfills=StoredBackfills(
+                unfinished=tx.all(Backfill, _UNFINISHED_BACKFILLS),
+                waiting=tx.all(BackfillItem, _WAITING_ITEMS),
+                last_id=assets.last_id(tx, backfill),
+            ),
             alerts=tx.all(OwedAlert),
             warnings=tx.all(DagWarning),
         )
@@ -90,8 +111,7 @@ class StoredHistory:
         return found
 
     def last_version_number(self, dag_id: str) -> int:
-        last = sa.select(sa.func.max(version.c.number)).where(version.c.dag_id == dag_id)
-        return self.transaction.read(last).scalar() or 0
+        return self.transaction.rows(_LAST_VERSION_NUMBER, {"dag_id": dag_id})[0][0] or 0
 
     def run(self, key: RunKey) -> Run | None:
         return self.transaction.get(Run, *key)
@@ -121,12 +141,8 @@ class StoredHistory:
         latest: datetime | None = None,
         limit: int | None = None,
     ) -> Sequence[Run]:
-        query = run.select().where(run.c.dag_id == dag_id, run.c.logical_date.is_not(None))
-        if earliest:
-            query = query.where(run.c.logical_date >= earliest)
-        if latest:
-            query = query.where(run.c.logical_date <= latest)
-        return self.transaction.all(Run, query.order_by(run.c.logical_date.desc()).limit(limit))
+        bounds = {"dag_id": dag_id, "earliest": earliest, "latest": latest}
+        return self.transaction.all(Run, _runs_within(bool(earliest), bool(latest), limit), bounds)
 
     def undated_runs(self, dag_id: str) -> list[RunKey]:
         undated = sa.and_(run.c.dag_id == dag_id, run.c.logical_date.is_(None))
@@ -163,15 +179,15 @@ class StoredHistory:
         return assets.unconsumed_events(self.transaction, dag_id, asset_ids, alias_ids)
 
 
-def _stored_backfills(tx: Transaction) -> StoredBackfills:
-    item, is_unfinished = backfill_item.c, backfill.c.completed_at.is_(None)
-    waiting = backfill_item.select().join(backfill).order_by(item.ordinal)
-    waiting = waiting.where(is_unfinished, item.run_id.is_(None), item.skip_reason.is_(None))
-    return StoredBackfills(
-        unfinished=tx.all(Backfill, backfill.select().where(is_unfinished)),
-        waiting=tx.all(BackfillItem, waiting),
-        last_id=assets.last_id(tx, backfill),
-    )
+@cache
+def _runs_within(has_earliest: bool, has_latest: bool, limit: int | None) -> Prepared:
+    date = run.c.logical_date
+    query = run.select().where(run.c.dag_id == sa.bindparam("dag_id"), date.is_not(None))
+    if has_earliest:
+        query = query.where(date >= sa.bindparam("earliest"))
+    if has_latest:
+        query = query.where(date <= sa.bindparam("latest"))
+    return Prepared(query.order_by(date.desc()).limit(limit))
 
 
 def of_run(table: sa.Table, key: RunKey) -> sa.ColumnElement[bool]:

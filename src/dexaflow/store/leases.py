@@ -12,10 +12,11 @@ from msgspec import structs
 from sqlalchemy.dialects import postgresql, sqlite
 
 from dexaflow.model.leadership import Lease, Replica, Roster
+from dexaflow.store.prepared import Prepared
 from dexaflow.store.tables.server import lease, replica
 from dexaflow.store.transaction import Transaction, record_from
 
-_HELD = (
+_HELD = Prepared(
     sa.select(lease.c.id)
     .where(lease.c.generation == sa.bindparam("generation"))
     .with_for_update(read=True, key_share=True)
@@ -32,7 +33,7 @@ _END_GUARDED_TRANSACTIONS = sa.text(
 
 def is_held(tx: Transaction, generation: int) -> bool:
     """If so, it stays so until this transaction ends."""
-    return tx.read(_HELD, {"generation": generation}).first() is not None
+    return bool(tx.rows(_HELD, {"generation": generation}))
 
 
 def take(tx: Transaction, holder: UUID, seconds: float) -> int | None:

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from dexaflow.model.errors import UserError
 from dexaflow.store.tables import metadata
+from dexaflow.store.prepared import Plans
 from dexaflow.store.transaction import Transaction
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def migrate(connection: sa.Connection) -> None:
         _back_up(connection, revision)
         # SQLite alters a table by making it anew, and dropping the old one would cascade.
         connection.exec_driver_sql("PRAGMA foreign_keys = OFF")
-    Transaction(connection).begin()
+    Transaction(lambda: connection, Plans(connection.dialect)).begin()
     if not is_sqlite:
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
     if _known_revision(connection):

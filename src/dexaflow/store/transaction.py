@@ -1,7 +1,7 @@
 """Saving, deleting and fetching records."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, TypeVar
@@ -11,34 +11,65 @@ from msgspec import Struct, structs
 from sqlalchemy.dialects import postgresql, sqlite
 
 from dexaflow.model.changes import Changes
+from dexaflow.store.prepared import Plans, Prepared, Values, run
 from dexaflow.store.tables import TABLES, metadata
 
 R = TypeVar("R", bound=Struct)
-Parameters = Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
+Parameters = Values | Sequence[Values] | None
+
+_BEGIN = {
+    # A deferred SQLite transaction fails, and does not wait, if another writer got in first.
+    "sqlite": Prepared(sa.text("BEGIN IMMEDIATE")),
+    "postgresql": Prepared(sa.text("BEGIN")),
+}
+_COMMIT = Prepared(sa.text("COMMIT"))
 
 
 class Transaction:
     """Reads see what is committed, and its own writes. It takes no lock before its first write."""
 
     def __init__(
-        self, connection: sa.Connection, guard: Callable[["Transaction"], None] | None = None
+        self,
+        connect: Callable[[], sa.Connection],
+        plans: Plans,
+        guard: Callable[["Transaction"], None] | None = None,
     ) -> None:
-        self._connection = connection
+        self._connect = connect
+        self._plans = plans
+        self._open: sa.Connection | None = None
         self._guard = guard
         self.has_begun = False
 
     @property
     def dialect(self) -> str:
-        return self._connection.dialect.name
+        return self._plans.dialect.name
+
+    @property
+    def _connection(self) -> sa.Connection:
+        """Taken when it is first needed, since many of the scheduler's turns need none."""
+        self._open = self._open or self._connect()
+        return self._open
 
     def begin(self) -> None:
         if self.has_begun:
             return
-        # A deferred SQLite transaction fails, and does not wait, if another writer got in first.
-        self._connection.exec_driver_sql("BEGIN IMMEDIATE" if self.dialect == "sqlite" else "BEGIN")
+        self.rows(_BEGIN[self.dialect])
         self.has_begun = True
         if self._guard:
             self._guard(self)
+
+    def commit(self) -> None:
+        if self.has_begun:
+            # If SQLAlchemy's `commit()` fails, it rolls nothing back, and SQLite keeps its lock.
+            self.rows(_COMMIT)
+
+    def close(self) -> None:
+        """Undoes what was not committed."""
+        if self._open:
+            self._open.close()
+
+    def rows(self, statement: Prepared, values: Values | None = None) -> list[list[Any]]:
+        return run(self._connection, self._plans[statement], [values or {}])
 
     def read(
         self, statement: sa.Executable, parameters: Parameters = None
@@ -53,14 +84,19 @@ class Transaction:
 
     def get(self, kind: type[R], *key: object) -> R | None:
         """By primary key."""
-        names = TABLES[kind].primary_key.columns.keys()
-        return self.first(kind, _select_by_key(kind), dict(zip(names, key, strict=True)))
+        names = _key_names(kind)
+        rows = self.rows(_select_by_key(kind), dict(zip(names, key, strict=True)))
+        return record_from(kind, rows[0]) if rows else None
 
     def all(
-        self, kind: type[R], statement: sa.Executable | None = None, parameters: Parameters = None
+        self,
+        kind: type[R],
+        statement: sa.Executable | Prepared | None = None,
+        values: Values | None = None,
     ) -> list[R]:
         """The records that a statement selects, which starts with all their columns in order."""
-        rows = self.read(TABLES[kind].select() if statement is None else statement, parameters)
+        query = _select_all(kind) if statement is None else statement
+        rows = self.rows(query, values) if isinstance(query, Prepared) else self.read(query, values)
         return [record_from(kind, row) for row in rows]
 
     def first(
@@ -72,13 +108,11 @@ class Transaction:
     def save(self, *records: Struct) -> None:
         """Insert each, or overwrite the one with its key. Parents go before their children."""
         for kind, group in _by_kind(records):
-            self.write(_upsert(kind, self.dialect), [structs.asdict(record) for record in group])
+            self._write_each(_upsert(kind, self.dialect), group)
 
     def delete(self, *records: Struct) -> None:
         for kind, group in reversed(_by_kind(records)):
-            names = TABLES[kind].primary_key.columns.keys()
-            keys = [{name: getattr(record, name) for name in names} for record in group]
-            self.write(_delete_by_key(kind), keys)
+            self._write_each(_delete_by_key(kind), group)
 
     def apply(
         self,
@@ -94,6 +128,10 @@ class Transaction:
             for record in group:
                 with watch(record):
                     self.save(record)
+
+    def _write_each(self, statement: Prepared, records: list[Struct]) -> None:
+        self.begin()
+        run(self._connection, self._plans[statement], list(map(structs.asdict, records)))
 
 
 def record_from(kind: type[R], row: Iterable[Any]) -> R:
@@ -118,20 +156,30 @@ def _has_key(table: sa.Table) -> sa.ColumnElement[bool]:
 
 
 @cache
-def _select_by_key(kind: type[Struct]) -> sa.Executable:
-    return TABLES[kind].select().where(_has_key(TABLES[kind]))
+def _key_names(kind: type[Struct]) -> list[str]:
+    return TABLES[kind].primary_key.columns.keys()
 
 
 @cache
-def _delete_by_key(kind: type[Struct]) -> sa.Executable:
-    return TABLES[kind].delete().where(_has_key(TABLES[kind]))
+def _select_all(kind: type[Struct]) -> Prepared:
+    return Prepared(TABLES[kind].select())
 
 
 @cache
-def _upsert(kind: type[Struct], dialect: str) -> sa.Executable:
+def _select_by_key(kind: type[Struct]) -> Prepared:
+    return Prepared(TABLES[kind].select().where(_has_key(TABLES[kind])))
+
+
+@cache
+def _delete_by_key(kind: type[Struct]) -> Prepared:
+    return Prepared(TABLES[kind].delete().where(_has_key(TABLES[kind])))
+
+
+@cache
+def _upsert(kind: type[Struct], dialect: str) -> Prepared:
     table = TABLES[kind]
     insert = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
     others = {c.name: insert.excluded[c.name] for c in table.c if not c.primary_key}
     if not others:
-        return insert.on_conflict_do_nothing()
-    return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=others)
+        return Prepared(insert.on_conflict_do_nothing())
+    return Prepared(insert.on_conflict_do_update(index_elements=table.primary_key, set_=others))
