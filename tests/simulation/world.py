@@ -234,7 +234,7 @@ class World:
             self._submit(commands.SetSchedulingState(dag_id, SchedulingState.ACTIVE))
         if self._requests:
             return True
-        if deadline := self.replicas[-1].scheduler._state.engine.next_deadline:
+        if deadline := self.replicas[-1].scheduler._turns.state.engine.next_deadline:
             self.now = max(self.now, deadline)
             return True
         return self._release_from_past()
