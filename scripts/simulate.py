@@ -5,6 +5,7 @@ python -m scripts.simulate 4711
 """
 
 import argparse
+import gc
 import logging
 import sys
 import time
@@ -22,6 +23,8 @@ def main():
     arguments = parser.parse_args()
     logging.disable()
     database, began = Database(), time.process_time()
+    gc.freeze()
+    gc.set_threshold(50_000)
     passed = failed = 0
     try:
         for seed in range(arguments.first, arguments.end or arguments.first + 1):

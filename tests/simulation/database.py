@@ -7,6 +7,9 @@ from enum import StrEnum
 from sqlalchemy.pool import StaticPool
 
 from dexaflow.store import Store, StoreError
+from dexaflow.store.tables import metadata
+
+_CHILDREN_FIRST = metadata.sorted_tables[::-1]
 
 
 class Crash(BaseException):
@@ -28,16 +31,15 @@ class Database:
     """One serves many seeds, since making the tables and compiling statements cost the most."""
 
     def __init__(self):
-        self._connection = sqlite3.connect(":memory:")
+        self._connection = sqlite3.connect(":memory:", cached_statements=1000)
         self.store = Store(
             "sqlite://", ["simulation"], creator=lambda: self._connection, poolclass=StaticPool
         )
         self.store.migrate()
-        self._empty = sqlite3.connect(":memory:")
-        self._connection.backup(self._empty)
 
     def reset(self):
-        self._empty.backup(self._connection)
+        for table in _CHILDREN_FIRST:
+            self._connection.execute(f'DELETE FROM "{table.name}"')
 
     def rows(self, sql, *parameters):
         """Straight from SQLite, so that no check leans on the code that it checks."""

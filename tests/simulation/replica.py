@@ -58,8 +58,8 @@ class Replica(Observer):
         self._world = world
         self._attached = {}
         self._faults = []
+        world.database.rows("UPDATE lease SET expires_at = 0")
         with world.database.store.transaction() as tx:
-            leases.renew(tx, leases.roster(tx).generation, -3600)
             self.generation = leases.take(tx, world.ids.new(world.now), 3600)
         self.scheduler = Scheduler(
             FaultyStore(world.database, world.commit_fault, world.witness.committed),

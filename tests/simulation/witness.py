@@ -1,6 +1,5 @@
 """The promises. It keeps its own account of what was acknowledged and of what really ran."""
 
-import json
 from collections import Counter, defaultdict
 from datetime import UTC, datetime
 
@@ -16,7 +15,10 @@ _EXECUTING = """
     SELECT id, dag_id, run_id, pool, pool_slots FROM task_instance
     WHERE state IN ('queued', 'running', 'restarting')
 """
-_LIMIT = "SELECT spec FROM version JOIN dag ON dag.version_id = version.id WHERE dag.dag_id = ?"
+_LIMIT = """
+    SELECT json_extract(spec, ?) FROM version JOIN dag ON dag.version_id = version.id
+    WHERE dag.dag_id = ?
+"""
 _EVENTS_OF_TRY = "SELECT count(*) FROM asset_event WHERE source_try_id = ?"
 
 
@@ -187,7 +189,7 @@ class Witness:
         return key in self._doomed or key[0] in self._doomed
 
     def _limit(self, dag_id, name):
-        return json.loads(self._database.values(_LIMIT, dag_id)[0])[name]
+        return self._database.values(_LIMIT, f"$.{name}", dag_id)[0]
 
 
 def _slot_holders(agent):

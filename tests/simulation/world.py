@@ -65,7 +65,7 @@ class World:
         self._commit_fault_rate = 0
 
     def note(self, what):
-        self.history.append(f"{self.now:%H:%M:%S} {what}")
+        self.history.append(f"{self.now.time()} {what}")
 
     def commit_fault(self):
         if self.random.random() >= self._commit_fault_rate:

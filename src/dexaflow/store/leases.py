@@ -4,6 +4,7 @@ But for `is_held` and `set_draining`, each write here is one statement that comm
 process that is frozen at any point therefore holds no lock, unless it is the leader.
 """
 
+from functools import cache
 from typing import Any
 from uuid import UUID
 
@@ -38,36 +39,48 @@ def is_held(tx: Transaction, generation: int) -> bool:
 
 def take(tx: Transaction, holder: UUID, seconds: float) -> int | None:
     """The new generation, if the lease had run out."""
-    now = _now(tx)
     first = Lease(generation=0, holder=holder, expires_at=0)
-    tx.read(_insert(tx, lease).values(structs.asdict(first)).on_conflict_do_nothing())
-    free = sa.select(lease.c.id).where(lease.c.expires_at <= now).with_for_update(skip_locked=True)
-    taking = (
-        lease.update()
-        .where(lease.c.id.in_(free))
-        .values(generation=lease.c.generation + 1, holder=holder, expires_at=now + seconds)
-    )
-    generation: int | None = tx.read(taking.returning(lease.c.generation)).scalar()
-    if generation is None and tx.dialect == "postgresql":
+    tx.rows(_founding(tx.dialect), structs.asdict(first))
+    if taken := tx.rows(_taking(tx.dialect), {"taker": holder, "seconds": seconds}):
+        return int(taken[0][0])
+    if tx.dialect == "postgresql":
         # A leader that froze inside a transaction would hold its locks for ever.
         tx.read(_END_GUARDED_TRANSACTIONS)
-    return generation
+    return None
+
+
+@cache
+def _founding(dialect: str) -> Prepared:
+    return Prepared(_insert(dialect, lease).on_conflict_do_nothing())
+
+
+@cache
+def _taking(dialect: str) -> Prepared:
+    now = _now(dialect)
+    free = sa.select(lease.c.id).where(lease.c.expires_at <= now).with_for_update(skip_locked=True)
+    taking = lease.update().where(lease.c.id.in_(free))
+    taking = taking.values(
+        generation=lease.c.generation + 1,
+        holder=sa.bindparam("taker"),
+        expires_at=now + sa.bindparam("seconds"),
+    )
+    return Prepared(taking.returning(lease.c.generation))
 
 
 def renew(tx: Transaction, generation: int, seconds: float) -> bool:
     """False if another has taken it. Renewing for no time gives it up."""
     ours = lease.update().where(lease.c.generation == generation)
-    return tx.read(ours.values(expires_at=_now(tx) + seconds)).rowcount == 1
+    return tx.read(ours.values(expires_at=_now(tx.dialect) + seconds)).rowcount == 1
 
 
 def announce(tx: Transaction, who: Replica, seconds: float) -> None:
-    expiry = {"expires_at": _now(tx) + seconds}
-    insert = _insert(tx, replica).values(structs.asdict(who) | expiry)
+    expiry = {"expires_at": _now(tx.dialect) + seconds}
+    insert = _insert(tx.dialect, replica).values(structs.asdict(who) | expiry)
     tx.read(insert.on_conflict_do_update(index_elements=[replica.c.id], set_=expiry))
 
 
 def forget_expired(tx: Transaction) -> None:
-    tx.read(replica.delete().where(replica.c.expires_at <= _now(tx)))
+    tx.read(replica.delete().where(replica.c.expires_at <= _now(tx.dialect)))
 
 
 def set_draining(tx: Transaction, is_draining: bool) -> None:
@@ -75,7 +88,7 @@ def set_draining(tx: Transaction, is_draining: bool) -> None:
 
 
 def roster(tx: Transaction) -> Roster:
-    now = _now(tx)
+    now = _now(tx.dialect)
     alive = (
         replica.select().where(replica.c.expires_at > now).order_by(replica.c.host, replica.c.port)
     )
@@ -93,11 +106,11 @@ def roster(tx: Transaction) -> Roster:
     )
 
 
-def _now(tx: Transaction) -> sa.ColumnElement[float]:
-    if tx.dialect == "sqlite":
+def _now(dialect: str) -> sa.ColumnElement[float]:
+    if dialect == "sqlite":
         return sa.literal_column("((julianday('now') - 2440587.5) * 86400)", sa.Double())
     return sa.literal_column("extract(epoch FROM clock_timestamp())::float8", sa.Double())
 
 
-def _insert(tx: Transaction, table: sa.Table) -> Any:
-    return sqlite.insert(table) if tx.dialect == "sqlite" else postgresql.insert(table)
+def _insert(dialect: str, table: sa.Table) -> Any:
+    return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
