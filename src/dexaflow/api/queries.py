@@ -1,6 +1,7 @@
 """From a query string to the `Query` of a listing. What the listing cannot honour is refused."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from datetime import datetime
 from difflib import get_close_matches
 from functools import cache
@@ -23,6 +24,7 @@ _STORABLE: dict[Any, Any] = {
 }
 _MOST_VALUES = 500
 _LONGEST_BATCH = 10_000
+_COUNTED_AHEAD = 2 * _LONGEST_BATCH
 
 
 def parse_query(
@@ -74,6 +76,11 @@ def parse_batch(listing: Listing[Any], body: Mapping[str, Any], **fixed: Any) ->
         order_by=[values.pop("order_by")] if "order_by" in values else (),
         filters=values | fixed,
     )
+
+
+def across_dags(query: Query, *default_order: str) -> Query:
+    """For the lists that would otherwise count, or sort, the tries of the whole history."""
+    return replace(query, order_by=query.order_by or default_order, count_ahead=_COUNTED_AHEAD)
 
 
 def parse_value(shape: Any, value: Any, *location: str) -> Any:

@@ -10,6 +10,7 @@ import anyio
 import msgspec
 from anyio.lowlevel import RunVar
 from fastapi import HTTPException, Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from starlette.convertors import StringConvertor, register_url_convertor
 from starlette.routing import Route
@@ -58,6 +59,16 @@ class Operation:
     """Takes a `Call`, then parameters as FastAPI reads them. Returns JSON or a `Response`."""
     status: int = 200
     body_limit: int = BODY_LIMIT
+
+    @property
+    def is_api(self) -> bool:
+        return self.path.startswith(("/api/", "/ui/"))
+
+    @cached_property
+    def is_plain_read(self) -> bool:
+        """It has no body, so one visit to a thread can check the token and then answer."""
+        is_async = inspect.iscoroutinefunction(self.handler)
+        return self.method == "GET" and self.is_api and not is_async
 
 
 class Routes:
@@ -124,23 +135,35 @@ class _PreparedRoute(APIRoute):
         validate_and_answer = super().get_route_handler()
         dependants = (self.dependant, *self.dependant.dependencies)
         parameters = {field.alias for each in dependants for field in each.query_params}
-        role, owner = self._operation.role, self._services.owner_secret
+        operation = self._operation
 
-        # Around FastAPI's handler, so that a stranger's body is never read.
         async def handle(plain: Request) -> Response:
-            request = JsonRequest(plain, self._operation.body_limit)
+            request = JsonRequest(plain, operation.body_limit)
             call = request.state.call = Call(self._services, request, self.name, parameters)
-            if role is not PUBLIC:
+            admit = partial(_admit, call, operation.role)
+            if operation.is_plain_read:
                 try:
-                    call.user = await in_thread(call, lambda: authenticate(call.tx, request, owner))
+                    return await validate_and_answer(request)
+                except RequestValidationError:
+                    await in_thread(call, admit)
+                    raise
+            # Before FastAPI's handler, so that a stranger's body is never read.
+            if operation.role is not PUBLIC:
+                try:
+                    await in_thread(call, admit)
                 except HTTPException:
-                    if wants_page(request) and not self.path.startswith(("/api/", "/ui/")):
+                    if wants_page(request) and not operation.is_api and not hasattr(call, "user"):
                         return to_login(request)
                     raise
-                require(call.user, role)
             return await validate_and_answer(request)
 
         return handle
+
+
+def _admit(call: Call, role: Role | None) -> None:
+    if role is not PUBLIC:
+        call.user = authenticate(call.tx, call.request, call.services.owner_secret)
+        require(call.user, role)
 
 
 async def in_thread(call: Call, work: Callable[[], T], *, waits: bool = False) -> T:
@@ -173,11 +196,18 @@ def _endpoint(operation: Operation) -> Callable[..., Awaitable[Response]]:
             return Response(status_code=204)
         return json_response(answer, operation.status)
 
+    def read(call: Call, arguments: dict[str, Any]) -> Any:
+        _admit(call, operation.role)
+        return handler(call, **arguments)
+
     async def endpoint(call: Request, **arguments: Any) -> Response:
-        work = partial(handler, call.state.call, **arguments)
+        own: Call = call.state.call
+        if operation.is_plain_read:
+            return respond(await in_thread(own, partial(read, own, arguments)))
+        work = partial(handler, own, **arguments)
         if is_async:
             return respond(await work())
-        return respond(await in_thread(call.state.call, work, waits=operation.method != "GET"))
+        return respond(await in_thread(own, work, waits=operation.method != "GET"))
 
     # FastAPI reads the handler's own parameters, and passes the request in place of the call.
     first, *rest = inspect.signature(handler).parameters.values()

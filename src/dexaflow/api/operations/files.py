@@ -10,7 +10,6 @@ from dexaflow.model.dag import ImportFailure
 from dexaflow.model.errors import NotFoundError, UserError
 from dexaflow.store.browse.dags import IMPORT_FAILURES, WARNINGS, display_names
 from dexaflow.store.browse.files import FILES, PROJECTS, ListedProject
-from dexaflow.store.browse.listing import count
 
 routes = Routes()
 
@@ -94,7 +93,7 @@ def get_dag_bundle_files(call: Call, bundle_name: str) -> Json:
 
 @routes.get("/ui/dagBundles/count", Role.VIEWER)
 def get_dag_bundle_count(call: Call) -> Json:
-    return {"total_entries": count(call.tx, PROJECTS.select)}
+    return {"total_entries": PROJECTS.count(call.tx)}
 
 
 @routes.get("/ui/dags/folders", Role.VIEWER)

@@ -10,10 +10,11 @@ from typing import Annotated, Any
 from uuid import UUID
 
 import msgspec
-from fastapi import HTTPException, Query, Response
+from fastapi import Query, Response
 
 from dexaflow.api.call import Call
 from dexaflow.api.finding import find_dag, find_run, find_version
+from dexaflow.api.inputs import invalid
 from dexaflow.api.operations.versions import FocusInQuery
 from dexaflow.api.routing import NDJSON, Routes
 from dexaflow.api.views import Json
@@ -126,7 +127,7 @@ def get_loop_summary(
     if not (group := _group(spec, group_id)):
         raise NotFoundError(f"Task group {group_id!r} was not found")
     if not (loop := group.loop):
-        raise HTTPException(422, f"Task group {group_id!r} is not a loop")
+        raise invalid(f"Task group {group_id!r} is not a loop", "path", "group_id")
     region_id = _first_region(call, run, group_id)
     if loop_region_id not in (None, region_id):
         raise NotFoundError(f"The loop has no region {loop_region_id} in this run.")

@@ -17,7 +17,7 @@ from dexaflow.api.finding import (
     selector_of,
 )
 from dexaflow.api.inputs import Int
-from dexaflow.api.queries import parse_batch
+from dexaflow.api.queries import across_dags, parse_batch
 from dexaflow.api.routing import Routes, in_thread
 from dexaflow.api.views import Json, collection
 from dexaflow.api.views.instances import execution_view, instance_collection, instance_views
@@ -54,8 +54,9 @@ def get_task_instances(
             raise NotFoundError(f"Task group {group_id} was not found")
         inside = set(spec.tasks_in(group_id))
         task_ids = inside if task_ids is None else task_ids & inside
-    page = call.page(INSTANCES, dag_id=named(dag_id), run_id=named(dag_run_id), task_ids=task_ids)
-    return instance_collection(call, page)
+    query = call.query(INSTANCES, dag_id=named(dag_id), run_id=named(dag_run_id), task_ids=task_ids)
+    query = query if scope else across_dags(query, "id")
+    return instance_collection(call, INSTANCES.page(call.tx, query))
 
 
 @routes.post(RUN + "/taskInstances/list", Role.VIEWER)
@@ -65,6 +66,7 @@ def get_task_instances_batch(
     if isinstance(states := body.get("state"), list):
         body["state"] = [state or TaskState.NONE.value for state in states]
     query = parse_batch(INSTANCES, {**body, "order_by": body.get("order_by") or "id"})
+    query = query if "dag_ids" in query.filters else across_dags(query)
     return instance_collection(call, INSTANCES.page(call.tx, query))
 
 

@@ -9,6 +9,7 @@ from pydantic import Field
 from dexaflow.api.call import Call
 from dexaflow.api.finding import INSTANCE, Place, PlaceInPath, find_try, named
 from dexaflow.api.inputs import Body, Index, PlainValue
+from dexaflow.api.queries import across_dags
 from dexaflow.api.routing import Routes
 from dexaflow.api.views import Json, collection
 from dexaflow.api.views.xcoms import described, xcom_view
@@ -36,7 +37,10 @@ class XComCreate(XComUpdate):
 
 @routes.get("", Role.VIEWER)
 def get_xcom_entries(call: Call, dag_id: str, dag_run_id: str, task_id: str) -> Json:
-    page = call.page(XCOMS, dag_id=named(dag_id), run_id=named(dag_run_id), task_id=named(task_id))
+    query = call.query(
+        XCOMS, dag_id=named(dag_id), run_id=named(dag_run_id), task_id=named(task_id)
+    )
+    page = XCOMS.page(call.tx, query if named(dag_id) else across_dags(query))
     around = surroundings(call.tx, list({each.instance.id for each in page.items}))
     views = [
         xcom_view(instance, around[instance.id], key, at)

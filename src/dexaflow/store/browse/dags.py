@@ -165,7 +165,7 @@ UI_DAGS = _dags(
 VERSIONS = records(
     Version,
     filters={
-        "ids": Filter(list[UUID], version.c.id.in_),
+        "ids": among(version.c.id),
         "dag_id": equal(version.c.dag_id),
         "version_number": equal(version.c.number),
         "bundle_name": equal(json_field(version.c.origin, "project")),

@@ -103,8 +103,8 @@ _OF_TRIES = (
 def events(scope: Mapping[str, Any], *, number: int | None = None) -> Listing[Event]:
     """`scope` has the values of the filters, by which the tries to read are chosen first."""
     people = _OF_PEOPLE
-    tries = TRIES.narrowed({name: scope.get(name) for name in ("dag_id", "run_id", *REGION)})
-    tries = tries.with_only_columns(_tries.id)
+    place = {name: scope.get(name) for name in ("dag_id", "run_id", *REGION)}
+    tries = sa.select(_tries.id).where(*TRIES.conditions(place))
     if number is not None:
         tries = tries.where(numbered(_tries.id, [number // len(Source)]))
         people = people.where(numbered(audit_entry.c.id, [number // len(Source)]))

@@ -24,6 +24,12 @@ class Filter(NamedTuple):
     using: tuple[str, ...] = ()
     """Other values that the condition takes after its own, each None if it was not given."""
     default: Any = None
+    takes_parameter: bool = False
+    """Its condition does not look at the value, so a placeholder can stand for that."""
+
+    @property
+    def is_flag(self) -> bool:
+        return self.shape is bool and not self.using
 
 
 Filters = dict[str, Filter]
@@ -40,11 +46,11 @@ def json_field(column: Column, key: str) -> Column:
 
 
 def equal(column: Column) -> Filter:
-    return Filter(shape_of(column), lambda value: column == value)
+    return Filter(shape_of(column), lambda value: column == value, takes_parameter=True)
 
 
 def among(column: Column) -> Filter:
-    return Filter(list[shape_of(column)], column.in_)  # type: ignore[misc]
+    return Filter(list[shape_of(column)], column.in_, takes_parameter=True)  # type: ignore[misc]
 
 
 def whether(condition: Condition) -> Filter:

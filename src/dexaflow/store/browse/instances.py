@@ -30,19 +30,25 @@ from dexaflow.store.browse.filters import (
     whether,
 )
 from dexaflow.store.browse.functions import Seconds
-from dexaflow.store.browse.listing import Listing, columns, records
+from dexaflow.store.browse.listing import Listing, columns, in_portions, records
 from dexaflow.store.history import of_run
 from dexaflow.store.tables.agents import execution
 from dexaflow.store.tables.dags import dag, version
 from dexaflow.store.tables.data import rendered_fields, task_state_entry, xcom
-from dexaflow.store.tables.runs import input_request, region, run, task_instance, trigger
+from dexaflow.store.tables.runs import (
+    UNSUCCESSFUL,
+    input_request,
+    region,
+    run,
+    task_instance,
+    trigger,
+)
 from dexaflow.store.transaction import Transaction, record_from
 
 LOOP_XCOM_PREFIX = "_airflow_loop_"
 NO_REGION = UUID(int=0)
 """How Airflow's clients name the part of a run that is in no map and no loop."""
 
-_IDS_A_QUERY = 500
 _Iteration = Annotated[int, Interval(ge=1, lt=2**31)]
 _tries = task_instance.c
 _duration = Seconds(_tries.start_date, _tries.end_date)
@@ -64,8 +70,12 @@ def _at_region_index(index: int, region_id: UUID | None) -> Condition:
     return _region_index == index
 
 
-def _in_states(states: list[str]) -> Condition:
-    return _tries.state.in_([TaskState.NONE if state == "no_status" else state for state in states])
+def _in_states(states: list[str], dag_id: str | None, dag_ids: list[str] | None) -> Condition:
+    wanted = _tries.state.in_([TaskState.NONE if it == "no_status" else it for it in states])
+    if dag_id or dag_ids or TaskState.SUCCESS in states:
+        return wanted
+    # SQLite uses a partial index only where the query repeats its condition.
+    return sa.and_(wanted, UNSUCCESSFUL)
 
 
 def _on_executor(_: list[str]) -> Condition:
@@ -86,11 +96,13 @@ _PLACE: Filters = {
     **text("run_id", _tries.run_id),
     **text("task_id", _tries.task_id),
     "map_index": equal(_tries.map_index),
-    "state": Filter(list[TaskState | Literal["no_status"]], _in_states),
+    "state": Filter(list[TaskState | Literal["no_status"]], _in_states, ("dag_id", "dag_ids")),
     **REGION,
     **TEAMS,
 }
 _OF_RUN = between("run_after", run.c.run_after) | between("logical_date", run.c.logical_date)
+_RUN_ORDERS = columns(run, "logical_date run_after data_interval_start data_interval_end")
+_NEED_RUN = dict.fromkeys((*_OF_RUN, *_RUN_ORDERS), run)
 
 TRIES = records(
     TaskInstance,
@@ -98,7 +110,7 @@ TRIES = records(
         **_PLACE,
         "run_ids": among(_tries.run_id),
         "task_ids": among(_tries.task_id),
-        "is_current": Filter(bool, lambda yes: _tries.is_current if yes else ~_tries.is_current),
+        "is_current": whether(_tries.is_current),
         "iteration": equal(_tries.iteration),
         "try_number": equal(_tries.try_number),
         **span(_tries.start_date, _tries.end_date),
@@ -110,7 +122,7 @@ TRIES = records(
 
 INSTANCES = records(
     TaskInstance,
-    select=task_instance.select().join(run).where(_tries.is_current),
+    select=task_instance.select().where(_tries.is_current),
     filters={
         **_PLACE,
         **_OF_RUN,
@@ -141,13 +153,14 @@ INSTANCES = records(
     },
     orders={
         **columns(task_instance, "id state start_date end_date map_index try_number"),
-        **columns(run, "logical_date run_after data_interval_start data_interval_end"),
+        **_RUN_ORDERS,
         "duration": _duration,
         "operator": _tries.operator_class,
         "rendered_map_index": (_tries.rendered_map_index, _tries.map_index),
     },
     default_order=["map_index"],
     has_cursor=True,
+    joins=_NEED_RUN | {"dag_id": run, "dag_ids": run},
 )
 """The current try of each."""
 
@@ -175,11 +188,8 @@ _SURROUNDINGS = (
 
 
 def surroundings(tx: Transaction, try_ids: Sequence[UUID]) -> dict[UUID, Surroundings]:
-    found = {}
-    for start in range(0, len(try_ids), _IDS_A_QUERY):
-        for row in tx.read(_SURROUNDINGS, {"ids": try_ids[start : start + _IDS_A_QUERY]}).all():
-            found[row[0]] = Surroundings._make(row)
-    return found
+    rows = (row for ids in in_portions(try_ids) for row in tx.read(_SURROUNDINGS, {"ids": ids}))
+    return {row[0]: Surroundings._make(row) for row in rows}
 
 
 _EXECUTION = sa.select(execution.c.id).where(execution.c.subject_id == sa.bindparam("id")).limit(1)
@@ -202,11 +212,11 @@ class ListedXCom(NamedTuple):
 
 
 _dag_name: Column = (
-    sa.select(dag.c.display_name).where(dag.c.dag_id == run.c.dag_id).scalar_subquery()
+    sa.select(dag.c.display_name).where(dag.c.dag_id == _tries.dag_id).scalar_subquery()
 )
 XCOMS = Listing(
     sa.select(task_instance, xcom.c.key, xcom.c.at)
-    .select_from(task_instance.join(xcom).join(run))
+    .select_from(task_instance.join(xcom))
     .where(_tries.is_current),
     lambda row: ListedXCom(record_from(TaskInstance, row), row.key, row.at),
     key=[xcom.c.try_id, xcom.c.key],
@@ -230,6 +240,7 @@ XCOMS = Listing(
         "run_after": run.c.run_after,
     },
     default_order=["dag_id", "task_id", "run_id", "place", "key"],
+    joins=_NEED_RUN,
 )
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import date, datetime, time, tzinfo
+from functools import cache
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -27,7 +28,7 @@ from dexaflow.store.browse.filters import (
     whether,
 )
 from dexaflow.store.browse.functions import Seconds
-from dexaflow.store.browse.listing import Listing, columns, records
+from dexaflow.store.browse.listing import Listing, columns, in_portions, records
 from dexaflow.store.columns import Words
 from dexaflow.store.tables.assets import asset, asset_event, consumed_event
 from dexaflow.store.tables.dags import dag, version
@@ -136,35 +137,45 @@ def in_partitions(
     return tx.all(Run, query.order_by(run.c.partition_date, run.c.run_id))
 
 
-def latest(tx: Transaction, dag_ids: Collection[str], each: int) -> list[Run]:
-    """Those of each Dag that were due last, the latest first."""
+@cache
+def _latest(dialect: str) -> sa.Executable:
     own = run.alias()
     ids = (
         sa.select(own.c.id)
         .where(own.c.dag_id == dag.c.dag_id)
         .order_by(own.c.run_after.desc(), own.c.id.desc())
-        .limit(each)
+        .limit(sa.bindparam("each"))
         .correlate(dag)
     )
-    if tx.dialect == "sqlite":
+    if dialect == "sqlite":
         source = dag.join(run, run.c.id.in_(ids))
     else:
         found = ids.lateral()
         source = dag.join(found, sa.true()).join(run, run.c.id == found.c.id)
-    runs = tx.all(Run, run.select().select_from(source).where(dag.c.dag_id.in_(dag_ids)))
+    return run.select().select_from(source).where(dag.c.dag_id.in_(sa.bindparam("dag_ids")))
+
+
+def latest(tx: Transaction, dag_ids: Collection[str], each: int) -> list[Run]:
+    """Those of each Dag that were due last, the latest first."""
+    runs = tx.all(Run, _latest(tx.dialect), {"dag_ids": list(dag_ids), "each": each})
     return sorted(runs, key=lambda run: (run.run_after, run.id), reverse=True)
 
 
+_OTHER_VERSIONS = (
+    sa.select(run.c.dag_id, run.c.run_id, task_instance.c.version_id)
+    .join(task_instance)
+    .where(run.c.id.in_(sa.bindparam("ids")), task_instance.c.version_id != run.c.version_id)
+    .distinct()
+)
+
+
 def version_ids(tx: Transaction, runs: Collection[Run]) -> dict[RunKey, set[UUID]]:
-    """The versions that the tries of each run were made from."""
-    tries = task_instance.c
-    found = defaultdict(set)
-    query = sa.select(tries.dag_id, tries.run_id, tries.version_id).distinct()
-    for start in range(0, len(runs), 200):
-        keys = (run.key for run in list(runs)[start : start + 200])
-        for dag_id, run_id, version_id in tx.read(query.where(of_runs(task_instance, keys))):
+    """Each run's version, and any others that its tries were made from."""
+    found = {each.key: {each.version_id} for each in runs}
+    for ids in in_portions([each.id for each in runs]):
+        for dag_id, run_id, version_id in tx.read(_OTHER_VERSIONS, {"ids": ids}):
             found[RunKey(dag_id, run_id)].add(version_id)
-    return {run.key: found[run.key] or {run.version_id} for run in runs}
+    return found
 
 
 def missed_deadlines(tx: Transaction, keys: Iterable[RunKey]) -> set[RunKey]:

@@ -1,4 +1,12 @@
-from sqlalchemy import CheckConstraint, ForeignKeyConstraint, Index, UniqueConstraint, column, true
+from sqlalchemy import (
+    CheckConstraint,
+    ForeignKeyConstraint,
+    Index,
+    UniqueConstraint,
+    column,
+    text,
+    true,
+)
 
 from dexaflow.model.run import (
     Callback,
@@ -38,6 +46,9 @@ region = table_of(
     key=["id"],
 )
 
+UNSUCCESSFUL = text("task_instance.state <> 'success'")
+"""Few tries of a long history are, so an index of them is small and cheap to keep."""
+
 task_instance = table_of(
     TaskInstance,
     "task_instance",
@@ -50,6 +61,7 @@ task_instance = table_of(
         sqlite_where=column("is_current") == true(),
         postgresql_where=column("is_current") == true(),
     ),
+    Index(None, "state", "id", sqlite_where=UNSUCCESSFUL, postgresql_where=UNSUCCESSFUL),
     CheckConstraint("iteration >= 0 AND map_index >= -1 AND try_number >= 0", name="place"),
     key=["id"],
 )

@@ -869,6 +869,13 @@ def upgrade() -> None:
         batch_op.create_index(
             batch_op.f("task_instance_dag_id_run_id_ix"), ["dag_id", "run_id"], unique=False
         )
+        batch_op.create_index(
+            batch_op.f("task_instance_state_id_ix"),
+            ["state", "id"],
+            unique=False,
+            sqlite_where=sa.text("task_instance.state <> 'success'"),
+            postgresql_where=sa.text("task_instance.state <> 'success'"),
+        )
 
     op.create_table(
         "task_state_entry",
