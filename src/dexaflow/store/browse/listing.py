@@ -173,7 +173,8 @@ class Listing(Generic[T]):
         order_by: Sequence[str],
         joined: Collection[sa.Table],
     ) -> _Search:
-        values = {name: sa.bindparam(_parameter(name)) for name in bound} | dict(flags)
+        values: dict[str, Any] = {name: sa.bindparam(_parameter(name)) for name in bound}
+        values.update(flags)
         select = reduce(sa.Select.join, joined, self.select)
         return _Search(select.where(*self.conditions(values)), self._orders(order_by))
 
