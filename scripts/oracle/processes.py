@@ -1,12 +1,16 @@
 """Long-running commands that end, with all their children, when their block does."""
 
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import psutil
+
+T = TypeVar("T")
 
 GRACE_SECONDS = 10
 
@@ -23,6 +27,24 @@ class Service:
     def last_lines(self) -> str:
         lines = self.log.read_text(errors="replace").splitlines()[-20:]
         return "\n".join([f"--- The end of {self.log.name}", *lines])
+
+
+def wait_for(
+    what: str,
+    probe: Callable[[], T | None],
+    services: Sequence[Service],
+    every: float = 0.25,
+    limit: float = 1800,
+) -> T:
+    """The first true answer of `probe`, asked `every` so many seconds while `services` live."""
+    deadline = time.monotonic() + limit
+    while not (answer := probe()):
+        for service in services:
+            service.check_alive()
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"Waited {limit:g} s for {what}.")
+        time.sleep(every)
+    return answer
 
 
 def process_tree(pid: int) -> list[psutil.Process]:

@@ -1,6 +1,5 @@
 """A driver for Airflow's public REST API, which Dexaflow serves too."""
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,7 +8,7 @@ from typing import Any, TypeVar
 import httpx2
 import msgspec
 
-from scripts.oracle.processes import Service
+from scripts.oracle.processes import Service, wait_for
 
 T = TypeVar("T")
 
@@ -79,15 +78,7 @@ class RestDriver:
     def wait_for(
         self, what: str, probe: Callable[[], T | None], *, every: float = 0.25, limit: float = 1800
     ) -> T:
-        """The first true answer of `probe`, asked `every` so many seconds."""
-        deadline = time.monotonic() + limit
-        while not (answer := probe()):
-            for service in self._services:
-                service.check_alive()
-            if time.monotonic() > deadline:
-                raise TimeoutError(f"Waited {limit:g} s for {what} at {self.login.url}.")
-            time.sleep(every)
-        return answer
+        return wait_for(f"{what} at {self.login.url}", probe, self._services, every, limit)
 
     def log_in(self) -> None:
         """Wait until the server listens, and get a token."""

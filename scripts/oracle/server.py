@@ -34,6 +34,8 @@ class Airflow:
     """The roots of all its processes, PostgreSQL's among them."""
     launched_at: float
     """When its first command, the migration, began, by `time.monotonic`."""
+    environ: Mapping[str, str]
+    """With this, the `airflow` command acts on it."""
 
 
 def inherited_environ() -> dict[str, str]:
@@ -88,7 +90,7 @@ def running_airflow(
             api = RestDriver(login, services)
             api.log_in()
             pids = [postgres.pid, *(service.process.pid for service in services)]
-            yield Airflow(api, home, database_url, pids, launched_at)
+            yield Airflow(api, home, database_url, pids, launched_at, environ)
 
 
 def _run(command: Sequence[str | Path], environ: Mapping[str, str]) -> None:
