@@ -1,4 +1,4 @@
-# What `dexaflow push --server` printed.
+# What `dexaflow push --server` printed. Tasks' pods take their runtime from it too.
 image: ""
 imagePullSecrets: []
 
@@ -22,11 +22,21 @@ server:
   # Further fields of the spec of its pods and of the migration's, such as tolerations.
   podSpec: {}
 
-# Each of these counts for each version of a project that is in use.
+ingress:
+  host: ""  # with none, no Ingress is made
+  className: ""
+  tlsSecret: ""
+  # A bundle can take 272 MiB, so raise your controller's limit on a request's size here.
+  annotations: {}
+  # The controller's addresses or networks, whose X-Forwarded-For and X-Forwarded-Proto count.
+  trustedProxies: []
+
+# Each of these counts for each version of a project that is in use. A target or a project can set
+# its own slots, pool sizes and pod template.
 workers:
   slots: 8  # tasks at once in one pod
-  minPods: 1
-  maxPods: 10
+  minIdleWorkers: 1
+  maxWorkers: 10
   idleSeconds: 120
   startSeconds: 300  # for a pod to be placed, pulled and connected
   # A pod's metadata and spec. The container named `agent` is the one that runs tasks.

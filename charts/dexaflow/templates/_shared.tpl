@@ -26,5 +26,7 @@ securityContext:
 {{- $workers := deepCopy .Values.workers }}
 {{- $_ := merge $workers.podTemplate (dict "spec" (dict "imagePullSecrets" .Values.imagePullSecrets)) }}
 {{- $url := printf "ws://%s.%s.svc:8081" .Release.Name .Release.Namespace }}
-{{- toPrettyJson (merge $workers (dict "name" .Release.Name "agentUrl" $url)) }}
+{{- $withheld := dict "secret" .Values.existingSecret "serviceAccount" .Release.Name "claim" .Values.storage.existingClaim }}
+{{- $ours := dict "name" .Release.Name "image" .Values.image "agentUrl" $url "withheld" $withheld }}
+{{- toPrettyJson (merge $workers $ours) }}
 {{- end }}

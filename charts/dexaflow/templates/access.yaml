@@ -14,6 +14,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [create, delete, list, watch]
+  # To tell why a pod did not start.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -49,6 +49,9 @@ spec:
               valueFrom: {fieldRef: {fieldPath: status.podIP}}
             - {name: DEXAFLOW_KUBERNETES_OPTIONS, value: /etc/dexaflow/workers.json}
             - {name: DEXAFLOW_STORAGE_URL, value: {{ $storage.url | default "/storage" | quote }}}
+            {{- with .Values.ingress.trustedProxies }}
+            - {name: DEXAFLOW_TRUSTED_PROXIES, value: {{ join "," . | quote }}}
+            {{- end }}
             {{- range .Values.server.env }}
             - {{ toJson . }}
             {{- end }}
@@ -59,6 +62,10 @@ spec:
           startupProbe: {{ merge (dict "periodSeconds" 1 "failureThreshold" 180) $ask | toJson }}
           readinessProbe: {{ merge (dict "periodSeconds" 5) $ask | toJson }}
           livenessProbe: {{ merge (dict "failureThreshold" 6) $ask | toJson }}
+          lifecycle:
+            # Requests keep coming until every proxy has heard that this pod is leaving.
+            preStop:
+              exec: {command: [python, -S, -c, "import time; time.sleep(3)"]}
           volumeMounts:
             - {name: options, mountPath: /etc/dexaflow}
             {{- if $storage.existingClaim }}
@@ -71,3 +78,15 @@ spec:
         - name: storage
           persistentVolumeClaim: {claimName: {{ quote . }}}
         {{- end }}
+{{- if gt (int .Values.server.replicas) 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ .Release.Name }}
+  labels: {{- include "dexaflow.labels" . | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {{- include "dexaflow.labels" . | nindent 6 }}
+{{- end }}

@@ -42,7 +42,7 @@ def build(
 ) -> None:
     """Pack the layers of a project's image, and print its digest."""
     settings = Targets(Path.cwd()).settings_of(target)
-    image = build_image(chosen(name, server), base_image, platform, settings)
+    image = build_image(chosen(name, server, settings), base_image, platform, settings)
     for variant in image.variants:
         notify(variant.base.platform)
         for layer in variant.layers:
@@ -50,13 +50,13 @@ def build(
     print(image.manifest.digest)
 
 
-def chosen(name: str | None, server: bool) -> Candidate | None:
+def chosen(name: str | None, server: bool, target: Target | None) -> Candidate | None:
     """None stands for the server."""
     if server and name:
         raise UserError("Give either an id or --server.")
     if server:
         return None
-    selection = Selection(Path.cwd())
+    selection = Selection(Path.cwd(), target)
     return selection.named([name])[0] if name else selection.here()
 
 

@@ -69,10 +69,10 @@ def deploy(
     files = [Path(name) for name in names if _is_bundle(name)]
     ids = [name for name in names if not _is_bundle(name)]
     needs_workspace = ids or everything or changed_since is not None or not (files or remove)
-    candidates = _choose(ids, everything, changed_since) if needs_workspace else []
+    settings = Targets(Path.cwd()).settings_of(target)
+    candidates = _choose(ids, everything, changed_since, settings) if needs_workspace else []
     client = connect_to_server(target)
     deployed = deploying.deployed(client)
-    settings = Targets(Path.cwd()).settings_of(target)
     reusable = {} if rebuild else deployed
     releases = [_release(client, candidate, reusable, settings) for candidate in candidates]
     releases += [_release_file(client, file) for file in files]
@@ -99,8 +99,10 @@ def _is_bundle(name: str) -> bool:
     return name.endswith((BUNDLE_SUFFIX, ".zip")) and Path(name).is_file()
 
 
-def _choose(ids: list[str], everything: bool, changed_since: str | None) -> list[Candidate]:
-    selection = Selection(Path.cwd())
+def _choose(
+    ids: list[str], everything: bool, changed_since: str | None, target: Target | None
+) -> list[Candidate]:
+    selection = Selection(Path.cwd(), target)
     if everything:
         return selection.everything()
     if changed_since is not None:

@@ -35,6 +35,7 @@ def push(
     """Build an image, upload what the registry lacks of it, and print its name by digest."""
     from dexaflow.deploy.images.building import destination
 
-    candidate, settings = chosen(name, server), Targets(Path.cwd()).settings_of(target)
+    settings = Targets(Path.cwd()).settings_of(target)
+    candidate = chosen(name, server, settings)
     repository = destination(candidate.project if candidate else None, settings, registry)
     print(build_image(candidate, base_image, platform, settings).push(repository, notify))

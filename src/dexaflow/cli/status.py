@@ -10,6 +10,7 @@ from msgspec import Struct
 from dexaflow.cli.target import TargetOption
 from dexaflow.cli.terminal import Output, OutputOption, notify, print_json, print_table
 from dexaflow.client import Client, connect_to_server, deploying
+from dexaflow.client.targets import Targets
 from dexaflow.deploy.bundle import SHORT
 from dexaflow.deploy.selection import Selection
 from dexaflow.model.deployment import Deployment
@@ -51,7 +52,7 @@ def status(
         if history:
             _print_history(client, names or list(deploying.deployed(client)), output)
             return
-        rows = _compare(client, names or [])
+        rows = _compare(client, names or [], target)
     except UserError as error:
         notify(str(error))
         raise typer.Exit(_ERROR) from None
@@ -65,8 +66,8 @@ def status(
         raise typer.Exit(_DIFFERENT)
 
 
-def _compare(client: Client, names: list[str]) -> list[Row]:
-    selection = Selection(Path.cwd())
+def _compare(client: Client, names: list[str], target: str | None) -> list[Row]:
+    selection = Selection(Path.cwd(), Targets(Path.cwd()).settings_of(target))
     candidates = selection.named(names) if names else selection.everything()
     there = {project: it.version for project, it in deploying.deployed(client).items()}
     rows = []

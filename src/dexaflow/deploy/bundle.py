@@ -2,7 +2,7 @@
 
 It is a zip archive:
 
-    manifest.json   where the project lies among the files
+    manifest.json   where the project lies among the files, and what its target asks of its pods
     locked.txt      the version of each package that the project adds to Dexaflow's own
     dags.json       the specs that `dexaflow compile` parsed, for people and tools to read
     image.txt       the image that holds all the rest, by digest, if the target has a registry
@@ -23,6 +23,7 @@ from typing import IO, Self
 from msgspec import Struct, json
 
 from dexaflow.model.errors import UserError
+from dexaflow.model.pod_templates import Workers
 from dexaflow.workspace import Project, Workspace
 from dexaflow.workspace.config import WORKSPACE_FILE, WorkspaceConfig
 from dexaflow.workspace.problems import shown
@@ -45,6 +46,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     workspace: str
     """A folder of the archive, as `root` is."""
     root: str
+    workers: Workers = Workers()
+    """Those of the target that it was made for."""
 
 
 class Entry(Struct, frozen=True):
@@ -79,7 +82,9 @@ class Bundle:
         self.listing = listing
 
     @classmethod
-    def of(cls, workspace: Workspace, project: Project, files: Collection[Path]) -> Self:
+    def of(
+        cls, workspace: Workspace, project: Project, files: Collection[Path], workers: Workers
+    ) -> Self:
         _check_size(project, files)
         if not set(project.dag_files).intersection(files):
             raise UserError(
@@ -98,7 +103,10 @@ class Bundle:
                 WorkspaceConfig(defaults=workspace.config.defaults)
             )
         manifest = Manifest(
-            project=project.name, workspace=name(workspace.root), root=name(project.root)
+            project=project.name,
+            workspace=name(workspace.root),
+            root=name(project.root),
+            workers=workers,
         )
         members[MANIFEST] = json.encode(manifest)
         return cls(members, Listing({name: _entry(member) for name, member in members.items()}))

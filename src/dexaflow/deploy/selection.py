@@ -9,16 +9,18 @@ from pathlib import Path
 from dexaflow.deploy.bundle import LOCK, Bundle
 from dexaflow.deploy.contents import Contents
 from dexaflow.model.errors import NotFoundError, UserError
+from dexaflow.model.pod_templates import Workers
 from dexaflow.workspace import BrokenProject, Project, find_workspace, layout
-from dexaflow.workspace.config import WORKSPACE_FILE
+from dexaflow.workspace.config import WORKSPACE_FILE, Target
 from dexaflow.workspace.problems import quoted, suggestion
 
 
 class Candidate:
     """A project that may be deployed."""
 
-    def __init__(self, contents: Contents, project: Project) -> None:
+    def __init__(self, contents: Contents, project: Project, target: Target | None) -> None:
         self.project = project
+        self._workers = target.workers if target else Workers()
         self._contents = contents
 
     @cached_property
@@ -28,7 +30,7 @@ class Candidate:
     @cached_property
     def unlocked(self) -> Bundle:
         """Enough to tell whether its source is what a server has."""
-        return Bundle.of(self._contents.workspace, self.project, self.files)
+        return Bundle.of(self._contents.workspace, self.project, self.files, self._workers)
 
     @property
     def commit(self) -> str | None:
@@ -57,8 +59,9 @@ class Candidate:
 class Selection:
     """The projects of the workspace around a folder."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, target: Target | None = None) -> None:
         self._folder = folder
+        self._target = target
         self.workspace = find_workspace(folder)
         self._contents = Contents(self.workspace)
 
@@ -117,7 +120,7 @@ class Selection:
     def _candidate(self, project: Project | BrokenProject) -> Candidate:
         if isinstance(project, BrokenProject):
             raise project.error
-        return Candidate(self._contents, project)
+        return Candidate(self._contents, project, self._target)
 
 
 def _seems_to_declare(project: Project, dag_id: str) -> bool:

@@ -61,8 +61,9 @@ def project_in(folder: Path, inspection: Inspection) -> Project:
     manifest = inspection.manifest
     project = read_workspace(folder / manifest.workspace).project(folder / manifest.root)
     lock = [RequirementLine(f"-c {LOCK}", folder / MANIFEST, 1)] if inspection.locked else []
+    config = structs.replace(project.config, workers=project.config.workers.over(manifest.workers))
     return structs.replace(
-        project, name=manifest.project, requirements=(*project.requirements, *lock)
+        project, name=manifest.project, config=config, requirements=(*project.requirements, *lock)
     )
 
 

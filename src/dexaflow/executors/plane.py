@@ -7,6 +7,7 @@ from uuid import UUID
 from msgspec import Struct
 
 from dexaflow.model.codebase import Berth
+from dexaflow.model.pod_templates import Workers
 from dexaflow.model.protocol import FromAgent, Hello, ToAgent
 
 Sender = Callable[[Sequence[ToAgent]], None]
@@ -16,6 +17,7 @@ Sender = Callable[[Sequence[ToAgent]], None]
 class Demand(Struct, frozen=True):
     berth: Berth
     image: str | None
+    workers: Workers
     waiting: int
     """The tasks that are in line for a slot on an agent."""
 

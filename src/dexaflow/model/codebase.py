@@ -3,6 +3,7 @@
 from msgspec import Struct, field
 
 from dexaflow.model.overrides import Overrides, PodShape
+from dexaflow.model.pod_templates import Workers
 from dexaflow.model.spec import DagSpec
 
 
@@ -22,6 +23,7 @@ class Codebase(Struct, frozen=True, kw_only=True):
     overrides: Overrides = field(default_factory=Overrides)
     image: str | None = None
     """Set if it runs in pods. Its paths are then those in this image."""
+    workers: Workers = field(default_factory=Workers)
 
 
 class Berth(Struct, frozen=True):

@@ -7,6 +7,8 @@ from pathlib import PurePosixPath
 
 ENVIRONMENT = PurePosixPath("/opt/dexaflow")
 PYTHON = ENVIRONMENT / "bin" / "python"
+RUNTIME = ENVIRONMENT / "runtime"
+"""Holds the `dexaflow` package alone, so that a pod can mount the server's over it."""
 BUNDLE = PurePosixPath("/opt/bundle")
 """The files of a project's bundle, under the names that they have in it."""
 HOME = PurePosixPath("/home/dexaflow")

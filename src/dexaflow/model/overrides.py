@@ -56,8 +56,8 @@ class Resources(Section, frozen=True):
 class PodShape(Section, frozen=True):
     """What sets a task's own pod apart from the warm ones."""
 
-    resources: Resources | None = None
-    node_selector: tuple[tuple[str, str], ...] = ()
+    template: str
+    """A pod template as JSON with sorted keys, so that equal ones compare and hash alike."""
 
 
 class TaskDefaults(Section, frozen=True):

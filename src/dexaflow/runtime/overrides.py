@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 from datetime import timedelta
 from typing import Any
 
-from dexaflow.model.overrides import Alert, Overrides, PodShape, TaskDefaults
+from dexaflow.model.overrides import Alert, Overrides, TaskDefaults
 from dexaflow.runtime import sdk_patches
 
 
@@ -41,14 +41,6 @@ def apply_overrides(overrides: Overrides, dag: Any) -> list[str]:
 def environ_of(overrides: Overrides, dag_id: str, task_id: str) -> dict[str, str]:
     values = overrides.tasks.get(task_id)
     return values.env if values and _concern(overrides, dag_id) else {}
-
-
-def pod_of(overrides: Overrides, dag_id: str, task_id: str) -> PodShape | None:
-    own, defaults = overrides.tasks.get(task_id, overrides.defaults), overrides.defaults
-    resources = own.resources or defaults.resources
-    labels = tuple(sorted((own.node_selector or defaults.node_selector or {}).items()))
-    is_asked = (resources or labels) and _concern(overrides, dag_id)
-    return PodShape(resources, labels) if is_asked else None
 
 
 def alerts_of(overrides: Overrides, dag_id: str) -> tuple[Alert, ...]:

@@ -5,12 +5,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from dexaflow.model.codebase import ParsedDag, ParsedFile
-from dexaflow.model.errors import UserError
 from dexaflow.model.overrides import Overrides
 from dexaflow.model.spec import DagSpec
 from dexaflow.runtime.describe import describe_dag, digest, warnings_of
+from dexaflow.runtime.describe.pods import pod_of
 from dexaflow.runtime.loading import DagFile
-from dexaflow.runtime.overrides import alerts_of, pod_of
+from dexaflow.runtime.overrides import alerts_of
 from dexaflow.runtime.source import read_source
 
 
@@ -35,15 +35,5 @@ def describe_file(loaded: DagFile) -> ParsedFile:
 
 
 def _with_pods(spec: DagSpec, dag: Any, overrides: Overrides) -> DagSpec:
-    """A task that asks for a pod must not run without what it asked for."""
-    for task in dag.tasks:
-        config = task.executor_config or {}
-        keys = ("pod_override", "pod_template_file", "KubernetesExecutor")
-        asked = [f"executor_config[{key!r}]" for key in keys if key in config]
-        if asked := asked + ["resources"] * bool(task.resources):
-            raise UserError(
-                f"Task {task.task_id!r} sets {asked[0]}, which Dexaflow cannot give its pod. "
-                "Give it `resources` or a `node_selector` in dexaflow.yaml instead."
-            )
-    tasks = (replace(it, pod=pod_of(overrides, spec.dag_id, it.task_id)) for it in spec.tasks)
+    tasks = (replace(it, pod=pod_of(dag.task_dict[it.task_id], overrides)) for it in spec.tasks)
     return replace(spec, tasks=tuple(tasks))

@@ -208,7 +208,7 @@ class Scheduler:
         waiting = dict.fromkeys(map(Berth, served), 0)
         waiting.update(engine.waiting_for_agents() if engine else {})
         return [
-            Demand(berth, served[berth.codebase].image, tasks)
+            Demand(berth, served[berth.codebase].image, served[berth.codebase].workers, tasks)
             for berth, tasks in waiting.items()
             if berth.codebase in served
         ]

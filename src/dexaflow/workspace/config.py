@@ -9,6 +9,7 @@ from msgspec import Meta, field
 
 from dexaflow.model.image import Platform
 from dexaflow.model.overrides import Overrides, Section, TaskDefaults
+from dexaflow.model.pod_templates import Workers
 
 PROJECT_FILE = "dexaflow.yaml"
 WORKSPACE_FILE = "dexaflow.workspace.yaml"
@@ -84,6 +85,7 @@ class ProjectConfig(Overrides, frozen=True):
     ] = ()
     base_image: Annotated[Text | None, Meta(description="What its image is built on.")] = None
     registry: Registry = Registry()
+    workers: Workers = Workers()
     dag_source: Annotated[Text | None, Meta(description="The Dag file, if not dag.py.")] = None
     include_paths: Annotated[
         tuple[Text, ...], Meta(description="Files and folders elsewhere that belong to it.")
@@ -104,6 +106,7 @@ class Target(Section, frozen=True):
     platforms: Annotated[
         tuple[Platform, ...], Meta(description="Of its nodes. By default, this machine's.")
     ] = ()
+    workers: Workers = Workers()
 
 
 class WorkspaceConfig(Section, frozen=True):

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
+from dexaflow.model.errors import UserError
 from dexaflow.model.overrides import Overrides, TaskDefaults
+from dexaflow.model.pod_templates import check_template
 from dexaflow.model.settings import Settings
 from dexaflow.workspace import layout
 from dexaflow.workspace.config import DAG_FILE, PROJECT_FILE, WORKSPACE_FILE, ProjectConfig
@@ -111,6 +113,10 @@ def _problems_of_meaning(file: Path, document: Document[ProjectConfig]) -> Itera
         if not (path.is_relative_to(root) and os.path.isfile(path)):  # noqa: PTH113 (long names)
             message = f'"dag_source" must name a file in this folder, and {quoted(source)} is none.'
             yield Problem(file, document.lines["dag_source",], message)
+    try:
+        check_template(config.workers.pod_template)
+    except UserError as error:
+        yield Problem(file, document.lines["workers", "pod_template"], str(error))
     for index, included in enumerate(config.include_paths):
         if not os.access(_joined(root, included), os.F_OK):
             message = f"there is no {quoted(included)}. Paths start from the folder of this file."

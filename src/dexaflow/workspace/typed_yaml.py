@@ -7,14 +7,17 @@ The wanted type decides what a scalar means, not YAML's guess. So where text is 
 import math
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import msgspec
 from msgspec import inspect as types
-from yaml import MappingNode, Node, ScalarNode, SequenceNode
+from yaml import MappingNode, Node, ScalarNode, SequenceNode, YAMLError
+from yaml.constructor import SafeConstructor
 
+from dexaflow.model.pod_templates import AS_WRITTEN
 from dexaflow.workspace.problems import InvalidFilesError, Problem, quoted, suggestion
 from dexaflow.workspace.yaml_nodes import parse_yaml
 
@@ -74,6 +77,8 @@ class _Reader:
         match kind:
             case types.UnionType():  # always `X | None`, and nulls never come here
                 return self._convert(node, kind.types[0], place)
+            case types.Metadata(extra=extra) if extra and AS_WRITTEN in extra:
+                return _as_written(node)
             case types.Metadata():
                 return self._explained(node, kind, place)
             case types.StructType():
@@ -153,6 +158,13 @@ class _Reader:
 
     def _note(self, node: Node, message: str) -> None:
         self.problems.append(Problem(self.file, node.start_mark.line + 1, message))
+
+
+def _as_written(node: Node) -> Any:
+    if isinstance(node, MappingNode):
+        with suppress(YAMLError, TypeError, ValueError):
+            return msgspec.to_builtins(SafeConstructor().construct_document(node), str_keys=True)
+    raise _MismatchError('a mapping of "key: value" lines, in plain YAML')
 
 
 def _scalar(node: Node, kind: types.Type) -> object:

@@ -44,7 +44,8 @@ class Packages:
         names = [path.relative_to(source.parent) for path in modules if path.is_file()]
         return {
             **self._installed(self._ours),
-            **dict(self._with_bytecode(source.parent, map(str, names))),
+            **dict(self._with_bytecode(source.parent, map(str, names), image.RUNTIME)),
+            self._site / "dexaflow.pth": File(f"{image.RUNTIME}\n".encode()),
             image.PYTHON: Link(f"{_BASE_BIN}/python{self.python_version}"),
             image.PYTHON.with_name("python3"): Link(image.PYTHON.name),
             image.ENVIRONMENT / "pyvenv.cfg": File(f"home = {_BASE_BIN}\n".encode()),
@@ -67,21 +68,21 @@ class Packages:
                 if name.startswith(_SCRIPTS) and (site / name).is_file():
                     members[image.PYTHON.with_name(Path(name).name)] = _script(site / name)
             is_ours = each.name == installation.DEXAFLOW
-            kept = (it for it in names if _belongs(it) and not (is_ours and it.endswith(".pth")))
-            members.update(self._with_bytecode(site, kept))
+            kept = (it for it in names if _belongs(it) and (not is_ours or ".dist-info/" in it))
+            members.update(self._with_bytecode(site, kept, self._site))
         return members
 
     def _with_bytecode(
-        self, site: Path, names: Iterable[str]
+        self, site: Path, names: Iterable[str], into: PurePosixPath
     ) -> Iterator[tuple[PurePosixPath, Path]]:
         tag = "cpython-" + self.python_version.replace(".", "")
         for name in names:
             if not (file := site / name).is_file():
                 continue
-            yield self._site / name, file
+            yield into / name, file
             bytecode = Path(name).parent / "__pycache__" / f"{file.stem}.{tag}.pyc"
             if file.suffix == ".py" and _is_compiled_from(site / bytecode, file):
-                yield self._site / bytecode, site / bytecode
+                yield into / bytecode, site / bytecode
 
 
 def code(bundle: Bundle) -> Members:

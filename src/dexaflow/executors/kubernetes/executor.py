@@ -7,10 +7,11 @@ import time
 from collections import defaultdict
 from uuid import uuid4
 
-from dexaflow.executors.kubernetes.cluster import Cluster
+from dexaflow.executors.kubernetes.cluster import Cluster, PassingError
 from dexaflow.executors.kubernetes.door import PodGateway
+from dexaflow.executors.kubernetes.manifests import Manifests
 from dexaflow.executors.kubernetes.options import Options
-from dexaflow.executors.kubernetes.pods import Pod, manifest_of, recipe_of, slots_of
+from dexaflow.executors.kubernetes.pods import Pod
 from dexaflow.executors.kubernetes.stand_in import fail_waiting_work
 from dexaflow.executors.plane import ControlPlane, Demand
 from dexaflow.executors.replica import MARGIN_SECONDS, PING_SECONDS, Door
@@ -24,6 +25,8 @@ _LOOK_SECONDS = 0.25
 _ERROR_SECONDS = 30.0
 """For an error, such as that of a pull, to pass by itself."""
 _PAUSE_SECONDS = 3.0
+_OWN_POD_IDLE_SECONDS = 2.0
+"""It may hold what another task's pod is waiting for, such as a GPU."""
 
 
 class KubernetesExecutor:
@@ -33,17 +36,19 @@ class KubernetesExecutor:
         self._options = options
         self._door = door
         self._lease = lease
-        self._recipe = recipe_of(options, lease)
+        self._manifests = Manifests(options, lease)
+        self._recipe = self._manifests.recipe
         self._error_seconds = min(_ERROR_SECONDS, options.start_seconds)
         self._cluster = Cluster(options.name)
         self._paused_until: dict[Berth, float] = {}
-        self._refused_since: dict[Berth, float] = {}
+        self._refusals: dict[Berth, float] = {}
+        """Since when no pod could be created."""
         self._tasks: list[asyncio.Task[None]] = []
         self._failings: dict[Berth, asyncio.Task[None]] = {}
 
     async def start(self, plane: ControlPlane) -> None:
         self._plane = plane
-        self._gateway = PodGateway(plane, self._door.token, self._cluster.pods)
+        self._gateway = PodGateway(plane, self._door.token, self._cluster.pods, self._recipe)
         await self._gateway.listen(self._door.listener.dup(), PING_SECONDS)
         self._tasks = [asyncio.create_task(it) for it in (self._cluster.watch(), self._tend())]
 
@@ -76,7 +81,10 @@ class KubernetesExecutor:
                 pools[pod.berth].append(pod)
         demands = {demand.berth: demand for demand in self._plane.demands()}
         for berth, pool in pools.items():
-            await self._shrink(pool, self._least(berth) if berth in demands else 0)
+            await self._shrink(pool, self._sizes(demands[berth])[0] if berth in demands else 0)
+        self._refusals = {it: since for it, since in self._refusals.items() if it in demands}
+        now = time.monotonic()
+        self._paused_until = {it: end for it, end in self._paused_until.items() if end > now}
         if self._cluster.is_known:
             for berth, demand in demands.items():
                 await self._grow(pools[berth], demand)
@@ -88,7 +96,7 @@ class KubernetesExecutor:
             pods[agent_id] = Pod(agent_id, is_gone=True)
         for agent_id, pod in list(pods.items()):
             if agent_id in known:
-                pod.has_connected = True
+                pod.note_connection()
             elif not pod.name:
                 del pods[agent_id]
 
@@ -96,7 +104,8 @@ class KubernetesExecutor:
 
     async def _check(self, pod: Pod) -> None:
         now = time.monotonic()
-        pod.has_connected |= pod.agent_id in self._gateway.greeted
+        if pod.agent_id in self._gateway.greeted:
+            pod.note_connection()
         if pod.end:
             await self._gateway.see_off(pod.agent_id)
             await self._give_up(pod, f"The pod {pod.name} ended. {pod.end}.")
@@ -116,13 +125,17 @@ class KubernetesExecutor:
             pod.broken_at and now - pod.broken_at > self._error_seconds
         ):
             late = f"Its agent did not connect within {self._options.start_seconds:g} s"
-            await self._give_up(pod, f"The pod {pod.name} did not start. {pod.obstacle or late}.")
+            cause = pod.obstacle or await self._cluster.last_warning(pod) or late
+            await self._give_up(pod, f"The pod {pod.name} did not start. {cause}.")
 
     async def _give_up(self, pod: Pod, cause: str) -> None:
         log.warning("%s", cause)
         await self._retire(pod, cause)
-        if not (pod.has_connected or pod.is_leaving):
-            self._fail_to_start(pod.berth, cause)
+        if not (pod.has_connected or pod.is_leaving or pod.is_inherited):
+            self._fail(pod.berth, cause)
+        elif pod.ran_out_of_memory:
+            # An import that is too large for a pod would be put to one new pod after another.
+            self._fail(pod.berth, cause, only_calls=True)
 
     async def _retire(self, pod: Pod, reason: str = "Its pod was no longer needed.") -> None:
         """It gets no work from this moment, so one that was idle just now loses none."""
@@ -143,53 +156,56 @@ class KubernetesExecutor:
 
     # One pool
 
-    def _least(self, berth: Berth) -> int:
-        return 0 if berth.pod else self._options.min_pods
+    def _sizes(self, demand: Demand) -> tuple[int, int]:
+        least, most = self._options.pool_sizes_for(demand.workers)
+        return 0 if demand.berth.pod else least, most
 
     async def _shrink(self, pool: list[Pod], least: int) -> None:
         """From its newest, since the oldest has the triggers and parses the files."""
         ready = [pod for pod in pool if self._gateway.is_connected(pod.agent_id)]
         for pod in ready[least:]:
-            is_idle = time.monotonic() - pod.busy_at > self._options.idle_seconds
-            if is_idle and not self._plane.is_busy(pod.agent_id):
+            patience = _OWN_POD_IDLE_SECONDS if pod.berth.pod else self._options.idle_seconds
+            if time.monotonic() - pod.busy_at > patience and not self._plane.is_busy(pod.agent_id):
                 await self._retire(pod)
                 pool.remove(pod)
 
     async def _grow(self, pool: list[Pod], demand: Demand) -> None:
         """To twice its size at most, since other limits may let few of the waiting tasks start."""
-        options, berth = self._options, demand.berth
+        least, most = self._sizes(demand)
         ready = sum(self._gateway.is_connected(pod.agent_id) for pod in pool)
-        more = min(math.ceil(demand.waiting / slots_of(berth, options)), max(ready, 1))
-        for _ in range(min(max(ready + more, self._least(berth)), options.max_pods) - len(pool)):
-            if time.monotonic() > self._paused_until.get(berth, 0):
+        more = min(math.ceil(demand.waiting / self._manifests.slots_for(demand)), max(ready, 1))
+        lacking = min(max(ready + more, least), most) - len(pool)
+        if lacking <= 0:
+            self._refusals.pop(demand.berth, None)
+        for _ in range(lacking):
+            if demand.berth not in self._paused_until:
                 await self._create(demand)
 
     async def _create(self, demand: Demand) -> None:
-        options, berth, agent_id = self._options, demand.berth, uuid4()
-        assert demand.image
-        name = f"{options.name}-{berth.codebase[:12]}-{agent_id.hex[:6]}"
-        pod = self._cluster.pods[agent_id] = Pod(agent_id, name, berth, self._recipe)
-        token = self._gateway.token_of(pod)
+        berth, agent_id = demand.berth, uuid4()
+        name = f"{self._options.name}-{berth.codebase[:12]}-{agent_id.hex[:10]}"
+        pod = Pod(agent_id, name, berth, self._recipe, is_inherited=False)
         try:
-            await self._cluster.create(manifest_of(pod, demand.image, token, options, self._lease))
+            manifest = self._manifests.of(pod, demand, self._gateway.token_of(pod))
+            await self._cluster.create(pod, manifest)
         except UserError as error:
             cause, now = f"No pod could be created. {error}", time.monotonic()
             log.warning("%s", cause)
-            await self._retire(pod)
+            is_passing = isinstance(error, PassingError)
             self._paused_until[berth] = now + _PAUSE_SECONDS
-            if now - self._refused_since.setdefault(berth, now) > self._error_seconds:
-                del self._refused_since[berth]
-                self._fail_to_start(berth, cause)
+            waited = now - self._refusals.setdefault(berth, now)
+            if not is_passing or waited > self._options.start_seconds:
+                del self._refusals[berth]
+                self._fail(berth, cause)
         else:
-            self._refused_since.pop(berth, None)
-            self._paused_until.pop(berth, None)
+            self._refusals.pop(berth, None)
 
-    def _fail_to_start(self, berth: Berth, cause: str) -> None:
-        """While the pool has a pod that works, its tasks wait their turn for that."""
+    def _fail(self, berth: Berth, cause: str, *, only_calls: bool = False) -> None:
+        """While the pool has a pod that works, its work waits its turn for that."""
         self._paused_until[berth] = time.monotonic() + _PAUSE_SECONDS
         pool = (pod for pod in self._cluster.pods.values() if pod.berth == berth)
-        has_pod = any(pod.has_connected and pod.delete_at is None for pod in pool)
-        if not has_pod and berth not in self._failings:
-            failing = asyncio.create_task(fail_waiting_work(self._plane, berth, cause))
-            failing.add_done_callback(lambda _: self._failings.pop(berth))
-            self._failings[berth] = failing
+        working = (pod for pod in pool if pod.has_connected and pod.delete_at is None)
+        if berth not in self._failings and all(pod.recipe != self._recipe for pod in working):
+            failing = fail_waiting_work(self._plane, berth, cause, only_calls=only_calls)
+            self._failings[berth] = asyncio.create_task(failing)
+            self._failings[berth].add_done_callback(lambda _: self._failings.pop(berth))

@@ -27,7 +27,9 @@ _SLOTS = 1000
 _MOST_SECONDS = 1.0
 
 
-async def fail_waiting_work(plane: ControlPlane, berth: Berth, cause: str) -> None:
+async def fail_waiting_work(
+    plane: ControlPlane, berth: Berth, cause: str, *, only_calls: bool = False
+) -> None:
     """By taking it as an agent would, so that retries and callbacks follow their usual rules.
 
     It leaves as the last of the waiting tasks fails, so that a retry gets the chance of a new pod.
@@ -57,7 +59,8 @@ async def fail_waiting_work(plane: ControlPlane, berth: Berth, cause: str) -> No
     def send(messages: Sequence[ToAgent]) -> None:
         asyncio.get_running_loop().call_soon(answer, messages)
 
-    hello = Hello(agent_id=agent_id, slots=_SLOTS, hostname="", unixname="", pod=berth.pod)
+    slots = 0 if only_calls else _SLOTS
+    hello = Hello(agent_id=agent_id, slots=slots, hostname="", unixname="", pod=berth.pod)
     plane.connected(hello, send, lambda: None, lambda key: key == berth.codebase)
     try:
         await asyncio.wait_for(has_left.wait(), _MOST_SECONDS)

@@ -31,6 +31,7 @@ def codebase_in(environment: Environment, project: Project, unpacked: Path) -> C
     return structs.replace(
         here,
         image=environment.key,
+        workers=project.config.workers,
         root=moved(here.root),
         dags_folder=moved(here.dags_folder),
         plugins_folder=here.plugins_folder and moved(here.plugins_folder),
