@@ -1,9 +1,6 @@
-import json
-
 import pytest
 
-from tests.cluster.lab import BASE_IMAGE, REGISTRY, Release, kubectl
-from tests.support.server import Author
+from tests.cluster.lab import author_for, diagnosis, installed
 
 
 @pytest.fixture(scope="session")
@@ -12,22 +9,19 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def server(folder, postgres):
-    where = ("--registry", REGISTRY, "--base-image", BASE_IMAGE)
-    image = Author(folder).ok("push", "--server", *where).strip()
-    release = Release(folder, image, postgres.create_database())
-    try:
-        release.install()
+def server(folder):
+    with installed(folder) as release:
         yield release
-    finally:
-        print(kubectl("describe", "pods"), kubectl("logs", "-lapp.kubernetes.io/name", "--tail=99"))
 
 
 @pytest.fixture(scope="session")
 def author(folder, server):
-    author = Author(folder, dev=server)
-    target = {"url": server.url, "registry": f"{REGISTRY}/team", "base_image": BASE_IMAGE}
-    config = {"default_target": "dev", "targets": {"dev": target, "bare": {"url": server.url}}}
-    author.write({"dexaflow.workspace.yaml": json.dumps(config)})
-    author.environ["DEXAFLOW_TOKEN"] = server.token
-    return author
+    return author_for(folder, server)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.failed:
+        report.sections.append(("The cluster", diagnosis()))
+    return report

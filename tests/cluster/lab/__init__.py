@@ -1,20 +1,27 @@
 """The chart, installed on the node that scripts/test-cluster has started."""
 
 import json
+import os
+import secrets
 import subprocess
-from contextlib import suppress
+import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx2
 
 from tests.support.lite import PASSWORD
-from tests.support.server import SECRET_KEY, Replica
+from tests.support.postgres import throwaway_postgres
+from tests.support.server import SECRET_KEY, Author, Replica
 from tests.support.waiting import eventually
 
 CHART = Path(__file__).parents[3] / "charts" / "dexaflow"
+NODE = "10.0.0.1"
 REGISTRY = "127.0.0.1:5000"
 BASE_IMAGE = f"{REGISTRY}/python:lab"
-SLOTS, START_SECONDS, LEASE_SECONDS = 2, 15, 30
+NAMESPACE = f"test-{secrets.token_hex(3)}"
+SLOTS, START_SECONDS, LEASE_SECONDS = 2, 60, 30
+PATIENCE = 300
 
 
 def call(*command, input=None):
@@ -24,7 +31,11 @@ def call(*command, input=None):
 
 
 def kubectl(*arguments, input=None):
-    return call("kubectl", *arguments, input=input)
+    return call("kubectl", "--namespace", NAMESPACE, *arguments, input=input)
+
+
+def helm(*arguments, input=None):
+    return call("helm", "--namespace", NAMESPACE, *arguments, input=input)
 
 
 def apply(kind, name, **fields):
@@ -32,70 +43,154 @@ def apply(kind, name, **fields):
     kubectl("apply", "-f-", input=json.dumps(manifest))
 
 
+def until(condition):
+    """`eventually`, for what takes a cluster a while, and is dear to ask."""
+    return eventually(lambda: condition() or time.sleep(0.3), PATIENCE)
+
+
+def pods(label):
+    return set(kubectl("get", "pods", "-l", label, "-o", "name").replace("pod/", "").split())
+
+
 def workers(bundle=""):
     """The names of the agents' pods, or of those for one bundle."""
-    names = kubectl("get", "pods", "-l", "dexaflow/server", "-o", "name").replace("pod/", "")
-    return {name for name in names.split() if bundle[:12] in name}
+    return {name for name in pods("dexaflow/server") if bundle[:12] in name}
+
+
+def pod_named(name):
+    return json.loads(kubectl("get", "pod", name, "-o", "json"))
+
+
+def diagnosis():
+    commands = (
+        ("get", "pods", "-o", "wide"),
+        ("get", "events", "--field-selector=type=Warning", "--sort-by=lastTimestamp"),
+        ("logs", "-l", "app.kubernetes.io/name", "--prefix", "--tail=40"),
+        ("logs", "-l", "batch.kubernetes.io/job-name", "--prefix", "--tail=20"),
+        ("logs", "-l", "dexaflow/server", "--prefix", "--tail=15", "--ignore-errors"),
+    )
+    told = []
+    for command in commands:
+        with suppress(AssertionError):
+            told.append(f"$ kubectl {' '.join(command)}\n{kubectl(*command)}")
+    return "\n".join(told)
+
+
+def author_in(folder, **targets):
+    author = Author(folder, **targets)
+    # Its layers are packed once for as long as the lab lasts.
+    author.environ["DEXAFLOW_HOME"] = f"{os.environ['LAB']}/author"
+    return author
+
+
+def author_for(folder, server, **target):
+    """One whose default target is the server, with the lab's registry."""
+    author = author_in(folder, dev=server)
+    target = {"url": server.url, "registry": f"{REGISTRY}/team", "base_image": BASE_IMAGE, **target}
+    config = {"default_target": "dev", "targets": {"dev": target, "bare": {"url": server.url}}}
+    author.write({"dexaflow.workspace.yaml": json.dumps(config)})
+    author.environ["DEXAFLOW_TOKEN"] = server.token
+    return author
+
+
+@contextmanager
+def installed(folder, *, durable=False):
+    where = ("--registry", REGISTRY, "--base-image", BASE_IMAGE)
+    image = author_in(folder).ok("push", "--server", *where).strip()
+    with throwaway_postgres(durable=durable) as postgres:
+        with (postgres.folder / "data" / "postgresql.conf").open("a") as settings:
+            settings.write(f"listen_addresses = '127.0.0.1,{NODE}'\n")
+        with (postgres.folder / "data" / "pg_hba.conf").open("a") as rules:
+            rules.write("host all all 10.0.0.0/8 scram-sha-256\n")
+        postgres.restart()
+        release = Release(folder, image, postgres.create_database().replace("127.0.0.1", NODE))
+        kubectl("create", "namespace", NAMESPACE)
+        try:
+            release.install()
+            yield release
+        except AssertionError:
+            print(diagnosis())
+            raise
+        finally:
+            kubectl("delete", "--wait=false", "--ignore-not-found", "namespace,pv", NAMESPACE)
 
 
 class Release(Replica):
-    """Pods share the node's network in the lab, so there is room for one replica."""
+    """The chart's two replicas, reached through its Ingress."""
 
-    url = "http://127.0.0.1:8080"
+    host = f"{NAMESPACE}.localhost"
+    url = f"https://{host}"
 
     def __init__(self, folder, image, database_url):
         super().__init__(folder, folder)
-        self._image = image
-        self._database_url = database_url
+        self.image = image
+        self.database_url = database_url
 
     def install(self):
-        secrets = {
-            "DEXAFLOW_DATABASE_URL": self._database_url,
+        variables = {
+            "DEXAFLOW_DATABASE_URL": self.database_url,
             "DEXAFLOW_SECRET_KEY": SECRET_KEY,
             "DEXAFLOW_ADMIN_PASSWORD": PASSWORD,
             "AWS_SECRET_ACCESS_KEY": "for the server alone",
         }
-        apply("Secret", "dexaflow", stringData=secrets)
+        apply("Secret", "dexaflow", stringData=variables)
         (storage := self.root / "storage").mkdir()
         storage.chmod(0o777)
         size, modes = {"storage": "1Gi"}, {"accessModes": ["ReadWriteMany"]}
         volume = {"capacity": size, "hostPath": {"path": str(storage)}}
-        apply("PersistentVolume", "storage", spec=modes | volume)
-        apply("PersistentVolumeClaim", "storage", spec=modes | {"resources": {"requests": size}})
-        self.upgrade()
+        claim = {"resources": {"requests": size}, "volumeName": NAMESPACE}
+        apply("PersistentVolume", NAMESPACE, spec=modes | volume)
+        apply("PersistentVolumeClaim", "storage", spec=modes | claim)
+        self._certify_host()
+        self.upgrade(self.image)
 
-    def upgrade(self, edition="first"):
+    def _certify_host(self):
+        key, certificate = self.root / "tls.key", self.root / "tls.crt"
+        call(
+            *("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=lab"),
+            *("-addext", f"subjectAltName=DNS:{self.host}", "-keyout", key, "-out", certificate),
+        )
+        kubectl("create", "secret", "tls", "ingress", "--key", key, "--cert", certificate)
+        os.environ["SSL_CERT_FILE"] = str(certificate)
+        with Path("/etc/hosts").open("a") as hosts:
+            hosts.write(f"127.0.0.1 {self.host}\n")
+
+    def upgrade(self, image):
         small = {"requests": {"cpu": "10m", "memory": "64Mi"}}
         pod_name = {"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}
         agent = {"name": "agent", "env": [pod_name]}
         agent["resources"] = small | {"limits": {"memory": "900Mi"}}
-        service = {"ip": "127.0.0.1", "hostnames": ["dexaflow.default.svc"]}
-        pod = {"hostNetwork": True, "hostAliases": [service], "containers": [agent]}
         values = {
-            "image": self._image,
+            "image": image,
             "existingSecret": "dexaflow",
             "storage": {"existingClaim": "storage"},
+            "ingress": {
+                "host": self.host,
+                "tlsSecret": "ingress",
+                "trustedProxies": ["10.244.0.1"],
+            },
             "server": {
-                "replicas": 1,
-                "strategy": {"type": "Recreate"},
                 "resources": small,
                 "env": [{"name": "DEXAFLOW_AGENT_LEASE_SECONDS", "value": str(LEASE_SECONDS)}],
-                "podSpec": {"hostNetwork": True},
             },
             "workers": {
                 "slots": SLOTS,
-                "maxPods": 2,
+                "maxWorkers": 2,
                 "idleSeconds": 3,
                 "startSeconds": START_SECONDS,
-                "podTemplate": {"metadata": {"labels": {"edition": edition}}, "spec": pod},
+                "podTemplate": {"spec": {"containers": [agent]}},
             },
         }
-        call("helm", "upgrade", "--install", "dexaflow", CHART, "-f-", input=json.dumps(values))
+        helm("upgrade", "--install", "dexaflow", CHART, "-f-", input=json.dumps(values))
         self.wait_until_ready()
 
     def wait_until_ready(self):
-        kubectl("rollout", "status", "deployment/dexaflow", "--timeout=180s")
-        eventually(self._logs_in)
+        kubectl("rollout", "status", "deployment/dexaflow", f"--timeout={PATIENCE}s")
+        until(lambda: len(self.replicas()) == 2)
+        until(self._logs_in)
+
+    def replicas(self):
+        return pods("app.kubernetes.io/name")
 
     def _logs_in(self):
         """That takes a leader."""
@@ -103,6 +198,10 @@ class Release(Replica):
             self.log_in(PASSWORD)
             return True
         return False
+
+    def finish(self, run):
+        until(lambda: self.get(run)["state"] in ("success", "failed"))
+        return self.get(run)["state"]
 
     def instance(self, run, task_id):
         return self.get(f"{run}/taskInstances/{task_id}")

@@ -4,6 +4,9 @@ authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
 authorization: {mode: AlwaysAllow}
 containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
 volumePluginDir: /var/lib/kubelet/volume-plugins
+clusterDNS: [10.0.0.1]
+clusterDomain: cluster.local
+resolvConf: ""
 protectKernelDefaults: true
 makeIPTablesUtilChains: false
 failSwapOn: false
