@@ -36,6 +36,28 @@ def test_records_come_back_as_they_were_saved_in_any_order(store):
         assert list(tx.get(Run, "sales", "run").conf) == ["z", "a"]
 
 
+def test_many_records_at_once_are_stored_as_each_would_be_by_itself(store):
+    dag, version = dag_and_version()
+    run = run_of(version)
+    texts = ["", "null", '"', "\\x00", "{}", "ü\n\t\U0001f600"]
+    tries = [
+        try_of(run, map_index=index, note=text, branch=Branch(followed=(text,)), end_date=NOW)
+        for index, text in enumerate(texts)
+    ]
+    values = [b"", b"\0\xff\\", b"old", b"new"]
+    pushes = [
+        XCom(try_id=tries[0].id, key=key, value=value, at=NOW)
+        for key, value in zip("abcc", values, strict=True)
+    ]
+    save(store, dag, version, run, *tries, *pushes)
+    with store.transaction() as tx:
+        tx.delete(*tries[4:])
+
+    with store.transaction() as tx:
+        assert sorted(tx.all(TaskInstance), key=lambda it: it.map_index) == tries[:4]
+        assert {it.key: it.value for it in tx.all(XCom)} == {"a": b"", "b": values[1], "c": b"new"}
+
+
 def test_a_transaction_that_fails_leaves_nothing(store):
     with pytest.raises(ZeroDivisionError), store.transaction() as tx:
         tx.save(Pool(name="half", slots=1))

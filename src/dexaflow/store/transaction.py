@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 from msgspec import Struct, structs
-from sqlalchemy.dialects import postgresql, sqlite
 
 from dexaflow.model.changes import Changes
+from dexaflow.store import by_key
 from dexaflow.store.prepared import Plans, Prepared, Values, run
 from dexaflow.store.tables import TABLES, metadata
 
@@ -85,7 +85,7 @@ class Transaction:
     def get(self, kind: type[R], *key: object) -> R | None:
         """By primary key."""
         names = _key_names(kind)
-        rows = self.rows(_select_by_key(kind), dict(zip(names, key, strict=True)))
+        rows = self.rows(by_key.select(kind), dict(zip(names, key, strict=True)))
         return record_from(kind, rows[0]) if rows else None
 
     def all(
@@ -108,11 +108,11 @@ class Transaction:
     def save(self, *records: Struct) -> None:
         """Insert each, or overwrite the one with its key. Parents go before their children."""
         for kind, group in _by_kind(records):
-            self._write_each(_upsert(kind, self.dialect), group)
+            self._write(by_key.upsert, kind, group)
 
     def delete(self, *records: Struct) -> None:
         for kind, group in reversed(_by_kind(records)):
-            self._write_each(_delete_by_key(kind), group)
+            self._write(by_key.delete, kind, group)
 
     def apply(
         self,
@@ -129,9 +129,16 @@ class Transaction:
                 with watch(record):
                     self.save(record)
 
-    def _write_each(self, statement: Prepared, records: list[Struct]) -> None:
+    def _write(
+        self,
+        statement: Callable[[type[Struct], str, bool], Prepared],
+        kind: type[Struct],
+        records: list[Struct],
+    ) -> None:
         self.begin()
-        run(self._connection, self._plans[statement], list(map(structs.asdict, records)))
+        as_set = by_key.go_as_set(records, self.dialect)
+        values = [{"records": records}] if as_set else list(map(structs.asdict, records))
+        run(self._connection, self._plans[statement(kind, self.dialect, as_set)], values)
 
 
 def record_from(kind: type[R], row: Iterable[Any]) -> R:
@@ -151,10 +158,6 @@ def _depth(kind: type[Struct]) -> int:
     return metadata.sorted_tables.index(TABLES[kind])
 
 
-def _has_key(table: sa.Table) -> sa.ColumnElement[bool]:
-    return sa.and_(*(column == sa.bindparam(column.name) for column in table.primary_key))
-
-
 @cache
 def _key_names(kind: type[Struct]) -> list[str]:
     return TABLES[kind].primary_key.columns.keys()
@@ -163,23 +166,3 @@ def _key_names(kind: type[Struct]) -> list[str]:
 @cache
 def _select_all(kind: type[Struct]) -> Prepared:
     return Prepared(TABLES[kind].select())
-
-
-@cache
-def _select_by_key(kind: type[Struct]) -> Prepared:
-    return Prepared(TABLES[kind].select().where(_has_key(TABLES[kind])))
-
-
-@cache
-def _delete_by_key(kind: type[Struct]) -> Prepared:
-    return Prepared(TABLES[kind].delete().where(_has_key(TABLES[kind])))
-
-
-@cache
-def _upsert(kind: type[Struct], dialect: str) -> Prepared:
-    table = TABLES[kind]
-    insert = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
-    others = {c.name: insert.excluded[c.name] for c in table.c if not c.primary_key}
-    if not others:
-        return Prepared(insert.on_conflict_do_nothing())
-    return Prepared(insert.on_conflict_do_update(index_elements=table.primary_key, set_=others))

@@ -1,0 +1,102 @@
+"""The statements that fetch, save and delete records by their primary key."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from operator import attrgetter
+from typing import Any
+
+import sqlalchemy as sa
+from msgspec import Struct, json
+from sqlalchemy.dialects import postgresql, sqlite
+
+from dexaflow.store.prepared import Prepared
+from dexaflow.store.tables import TABLES
+
+_LARGEST_IN_A_SET = 64 * 1024
+
+
+@cache
+def select(kind: type[Struct]) -> Prepared:
+    return Prepared(TABLES[kind].select().where(_has_key(TABLES[kind])))
+
+
+@cache
+def upsert(kind: type[Struct], dialect: str, as_set: bool) -> Prepared:
+    table = TABLES[kind]
+    insert = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+    if as_set:
+        insert = insert.from_select(list(table.c), _records(table, table.c))
+    others = {c.name: insert.excluded[c.name] for c in table.c if not c.primary_key}
+    if not others:
+        return Prepared(insert.on_conflict_do_nothing())
+    return Prepared(insert.on_conflict_do_update(index_elements=table.primary_key, set_=others))
+
+
+@cache
+def delete(kind: type[Struct], _dialect: str, as_set: bool) -> Prepared:
+    table = TABLES[kind]
+    if as_set:
+        keys = _records(table, table.primary_key)
+        return Prepared(table.delete().where(sa.tuple_(*table.primary_key).in_(keys)))
+    return Prepared(table.delete().where(_has_key(table)))
+
+
+def go_as_set(records: Sequence[Struct], dialect: str) -> bool:
+    """PostgreSQL takes many records several times faster as one parameter, `records`."""
+    if dialect != "postgresql" or len(records) < 2:
+        return False
+    names = _binary(TABLES[type(records[0])])
+    return all(len(getattr(it, name)) <= _LARGEST_IN_A_SET for name in names for it in records)
+
+
+def _has_key(table: sa.Table) -> sa.ColumnElement[bool]:
+    return sa.and_(*(column == sa.bindparam(column.name) for column in table.primary_key))
+
+
+@cache
+def _binary(table: sa.Table) -> list[str]:
+    return [column.name for column in table.c if isinstance(column.type, sa.LargeBinary)]
+
+
+def _records(table: sa.Table, columns: Iterable[sa.Column[Any]]) -> sa.Select[Any]:
+    names = [str(column.name) for column in columns]
+    records = sa.cast(sa.bindparam("records", type_=_Records(table, names)), sa.JSON)
+    rows = sa.func.json_populate_recordset(sa.text(f'NULL::"{table.name}"'), records)
+    return sa.select(*rows.table_valued(*names).c)
+
+
+class _Records(sa.TypeDecorator[Sequence[Struct]]):
+    """Some columns of many records, as JSON."""
+
+    impl = sa.Text
+    cache_ok = False
+
+    def __init__(self, table: sa.Table, names: Sequence[str]) -> None:
+        super().__init__()
+        self._table, self._names = table, names
+
+    def bind_processor(self, dialect: sa.Dialect) -> Any:
+        converters = {
+            name: self._table.c[name].type.dialect_impl(dialect).bind_processor(dialect)
+            for name in self._names
+        }
+        converters.update((name, _as_hex) for name in converters.keys() & _binary(self._table))
+        key_of = attrgetter(*self._table.primary_key.columns.keys())
+
+        def row(record: Struct) -> dict[str, Any]:
+            return {
+                name: convert(value) if convert else value
+                for name, convert in converters.items()
+                if (value := getattr(record, name)) is not None
+            }
+
+        def encode(records: Sequence[Struct]) -> str:
+            # One statement cannot change a row twice.
+            last = {key_of(record): record for record in records}
+            return json.encode(list(map(row, last.values()))).decode()
+
+        return encode
+
+
+def _as_hex(value: bytes) -> str:
+    return rf"\x{value.hex()}"
