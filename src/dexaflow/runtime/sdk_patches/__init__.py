@@ -84,9 +84,11 @@ RELIED_ON = {
         "_prepare",
         "_push_xcom_if_needed",
         "_serialize_rendered_fields",
+        "_serialize_template_field",
         "_send_error_email_notification",
     ),
     "airflow.sdk.execution_time.tracing": ("detail_span",),
     "airflow.sdk.importers.python_importer": ("PythonDagImporter._process_modules",),
     "airflow.sdk.plugins_manager": ("_get_plugins", "integrate_macros_plugins"),
+    "airflow.sdk.serde.__init__": ("serialize",),
 }

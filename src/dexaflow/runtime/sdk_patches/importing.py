@@ -8,6 +8,10 @@ from types import SimpleNamespace
 from typing import Any
 
 from dexaflow.runtime.sdk_patches.hooks import replaced
+from dexaflow.runtime.sdk_patches.large_values import (
+    pass_scalars_through,
+    render_only_what_is_shown,
+)
 from dexaflow.runtime.sdk_patches.postponing import Package, postponing
 from dexaflow.runtime.sdk_patches.shortcuts import take_shortcuts
 from dexaflow.runtime.sdk_patches.wide_maps import fetch_items_singly, fetch_sequences_in_batches
@@ -56,6 +60,8 @@ def import_airflow() -> None:
     block_database()
     task_runner.get_hostname = _hostname_finder()
     take_shortcuts()
+    pass_scalars_through()
+    render_only_what_is_shown()
     fetch_items_singly()
     fetch_sequences_in_batches()
 
