@@ -154,6 +154,9 @@ class Task:
         self._agent = agent
         self.id = start.execution_id
         self.ti = start.work.startup.ti
+        self.arguments = {
+            (it.task_id, it.index): msgpack.decode(it.value) for it in start.work.arguments
+        }
 
     def ask(self, request):
         return self._agent.ask(self.id, request)

@@ -7,11 +7,20 @@ from msgspec import Struct
 from dexaflow.model.protocol import Call, Start, Stop
 
 
+class Input(Struct, frozen=True):
+    """An upstream try whose return value a task is likely to ask for."""
+
+    task_id: str
+    try_id: UUID
+    is_mapped_over: bool
+
+
 class Send(Struct, frozen=True):
     """If the agent is not connected this is dropped, and made up for when it joins again."""
 
     agent_id: UUID
     message: Start | Stop
+    inputs: tuple[Input, ...] = ()
 
 
 class WriteLog(Struct, frozen=True):

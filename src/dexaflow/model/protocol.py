@@ -43,8 +43,17 @@ class _Message(Struct, frozen=True, tag=True):
 # The work that is committed to an agent.
 
 
+class Argument(Struct, frozen=True):
+    """What a read of a task's return value would give: `GetXComListItem`, or else `GetXCom`."""
+
+    task_id: str
+    index: int | None
+    value: Raw
+
+
 class TaskWork(_Message, frozen=True):
     startup: StartupDetails
+    arguments: list[Argument] = []
 
 
 class TriggerWork(_Message, frozen=True):

@@ -14,7 +14,7 @@ from uuid import UUID
 from msgspec import Raw, Struct, msgpack
 
 from dexaflow.model.codebase import Codebase
-from dexaflow.model.protocol import CallbackWork, Job, TriggerFired, TriggerWork
+from dexaflow.model.protocol import CallbackWork, Job, TaskWork, TriggerFired, TriggerWork
 from dexaflow.model.sdk.startup import StartupDetails
 
 HEADER_SIZE = 4
@@ -120,7 +120,7 @@ class ServeForks(_Message, frozen=True):
 
 
 class RunTask(_Message, frozen=True):
-    startup: StartupDetails
+    work: TaskWork
     stay: bool = False
     """Whether to answer with `Idle` and wait for another task, in place of exiting."""
 

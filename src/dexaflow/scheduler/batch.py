@@ -13,6 +13,7 @@ from dexaflow.model.faults import Culprit, blaming
 from dexaflow.model.instructions import Instruction
 from dexaflow.model.run import RunKey
 from dexaflow.scheduler.agents import Agents
+from dexaflow.scheduler.arguments import add_arguments
 from dexaflow.scheduler.state import State
 from dexaflow.store import Store, Transaction
 
@@ -81,6 +82,7 @@ class Batch:
         self._write_own()
         self.engine.advance(self.now)
         self.write()
+        add_arguments(self.instructions, self.state.sequences, self._transaction)
 
     def write(self) -> None:
         """Hand the store all that has changed so far."""

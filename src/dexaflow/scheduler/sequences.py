@@ -42,8 +42,10 @@ class Sequences:
             del self._by_task[next(iter(self._by_task))]
         return known[source]
 
-    def items(self, transaction: Transaction, source: XComSource) -> list[Raw]:
-        """Of one value. There are none if it is not a list."""
+    def item(
+        self, transaction: Transaction, source: XComSource, index: int
+    ) -> tuple[int, Raw] | None:
+        """A list's length and one item, by an index that wraps around. None if it has no items."""
         task = (source.dag_id, source.run_id, source.task_id)
         known = self._lists.pop(task, None)
         if not known or known.source != source:
@@ -51,7 +53,7 @@ class Sequences:
             while len(self._lists) >= _MOST_TASKS or self._size() > _MOST_LIST_BYTES:
                 del self._lists[next(iter(self._lists))]
         self._lists[task] = known
-        return known.items
+        return (len(known.items), known.items[index % len(known.items)]) if known.items else None
 
     def _size(self) -> int:
         return sum(each.size for each in self._lists.values())

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import sqlalchemy as sa
 
 from dexaflow.model.errors import UserError
-from dexaflow.store.tables import metadata
 from dexaflow.store.prepared import Plans
+from dexaflow.store.tables import metadata
 from dexaflow.store.transaction import Transaction
 
 if TYPE_CHECKING:

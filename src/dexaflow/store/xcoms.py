@@ -1,6 +1,6 @@
 """Finding the XComs that a task asks for."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from functools import cache
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -8,11 +8,13 @@ from uuid import UUID
 import sqlalchemy as sa
 from msgspec import Struct, structs
 
+from dexaflow.store.columns import Json
+from dexaflow.store.prepared import Prepared
 from dexaflow.store.tables.data import xcom
 from dexaflow.store.tables.runs import run, task_instance
 from dexaflow.store.transaction import Transaction
 
-_IDS_A_QUERY = 500
+_ANY_SIZE = 2**31 - 1
 
 
 class XComSource(Struct, frozen=True, kw_only=True):
@@ -39,47 +41,56 @@ def values(tx: Transaction, source: XComSource) -> list[Pushed]:
 
 
 def latest_value(tx: Transaction, source: XComSource) -> Pushed | None:
-    row = _read(tx, source, task_instance.c.iteration, xcom.c.value, limit=1).first()
-    return None if row is None else Pushed._make(row)
+    rows = _read(tx, source, task_instance.c.iteration, xcom.c.value, limit=1)
+    return Pushed._make(rows[0]) if rows else None
 
 
 def holders(tx: Transaction, source: XComSource) -> list[UUID]:
     """The tries that hold `values`, in the same order."""
-    return list(_read(tx, source, xcom.c.try_id).scalars())
+    return [try_id for (try_id,) in _read(tx, source, xcom.c.try_id)]
 
 
-def values_of(tx: Transaction, try_ids: Sequence[UUID], key: str) -> list[bytes]:
-    found: dict[UUID, bytes] = {}
-    for start in range(0, len(try_ids), _IDS_A_QUERY):
-        some = try_ids[start : start + _IDS_A_QUERY]
-        rows = tx.read(_VALUES_OF, {"ids": some, "key": key})
-        found.update((row.try_id, row.value) for row in rows)
-    return [found[try_id] for try_id in try_ids if try_id in found]
+def values_of(
+    tx: Transaction, try_ids: Collection[UUID], key: str, largest: int = _ANY_SIZE
+) -> dict[UUID, bytes]:
+    if not try_ids:
+        return {}
+    asked = {"ids": [try_id.hex for try_id in try_ids], "key": key, "largest": largest}
+    return {row[0]: row[1] for row in tx.rows(_values_of(tx.dialect), asked)}
 
 
 def delete(tx: Transaction, try_id: UUID, key: str) -> None:
     tx.write(xcom.delete().where(xcom.c.try_id == try_id, xcom.c.key == key))
 
 
-_VALUES_OF = sa.select(xcom.c.try_id, xcom.c.value).where(
-    xcom.c.try_id.in_(sa.bindparam("ids", expanding=True)), xcom.c.key == sa.bindparam("key")
-)
+@cache
+def _values_of(dialect: str) -> Prepared:
+    ids = sa.bindparam("ids", type_=Json())
+    if dialect == "sqlite":
+        each = sa.select(sa.func.json_each(ids).table_valued("value").c.value)
+    else:
+        each = sa.select(sa.func.json_array_elements_text(ids.cast(sa.JSON)).cast(sa.Uuid))
+    query = sa.select(xcom.c.try_id, xcom.c.value).where(
+        xcom.c.try_id.in_(each),
+        xcom.c.key == sa.bindparam("key"),
+        sa.func.length(xcom.c.value) <= sa.bindparam("largest", type_=sa.Integer),
+    )
+    return Prepared(query)
 
 
 def _read(
     tx: Transaction, source: XComSource, *columns: sa.Column[Any], limit: int | None = None
-) -> sa.CursorResult[Any]:
+) -> list[list[Any]]:
     fixed = ["dag_id", "task_id"]
     fixed += [name for name in ("iteration", "map_index") if getattr(source, name) is not None]
     query = _query(columns, tuple(fixed), source.include_prior_dates, limit)
-    return tx.read(query, structs.asdict(source))
+    return tx.rows(query, structs.asdict(source))
 
 
 @cache
 def _query(
     columns: tuple[sa.Column[Any], ...], fixed: tuple[str, ...], prior: bool, limit: int | None
-) -> sa.Executable:
-    """Nearly every task reads an XCom, and building a statement costs more than running it."""
+) -> Prepared:
     query = (
         sa.select(*columns)
         .select_from(task_instance.join(xcom))
@@ -89,12 +100,12 @@ def _query(
         .limit(limit)
     )
     if not prior:
-        return query.where(task_instance.c.run_id == sa.bindparam("run_id"))
+        return Prepared(query.where(task_instance.c.run_id == sa.bindparam("run_id")))
     own = run.alias()
     own_date = sa.select(_date(own)).where(
         own.c.dag_id == sa.bindparam("dag_id"), own.c.run_id == sa.bindparam("run_id")
     )
-    return (
+    return Prepared(
         query.join(run)
         .where(_date(run) <= own_date.scalar_subquery())
         .order_by(_date(run).desc(), xcom.c.at.desc())

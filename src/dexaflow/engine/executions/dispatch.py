@@ -2,7 +2,7 @@
 
 from uuid import UUID
 
-from dexaflow.engine.executions.startup import callback_work, startup_details
+from dexaflow.engine.executions.startup import callback_work, likely_inputs, startup_details
 from dexaflow.engine.memory.fleet import LiveAgent
 from dexaflow.engine.memory.limits import berth_of
 from dexaflow.engine.memory.live_run import LiveRun
@@ -11,7 +11,7 @@ from dexaflow.engine.runs import callbacks
 from dexaflow.engine.tasks import transitions
 from dexaflow.model.codebase import Berth
 from dexaflow.model.faults import blaming
-from dexaflow.model.instructions import Send
+from dexaflow.model.instructions import Input, Send
 from dexaflow.model.protocol import Start, TaskWork, TriggerWork, Work
 from dexaflow.model.run import Callback, Execution, ExecutionKind, TaskInstance, TaskKey
 from dexaflow.model.states import RunState, TaskState
@@ -40,7 +40,8 @@ def _start_task(world: World, run: LiveRun, instance: TaskInstance) -> None:
     instance.hostname, instance.unixname = agent.hostname, agent.unixname
     transitions.move(world, run, instance, TaskState.QUEUED)
     work = TaskWork(startup_details(world, run, instance))
-    _commit(world, run, agent, ExecutionKind.TASK, instance.id, instance.key, work)
+    inputs = likely_inputs(run, instance)
+    _commit(world, run, agent, ExecutionKind.TASK, instance.id, instance.key, work, inputs)
 
 
 def _start_triggers(world: World) -> None:
@@ -88,6 +89,7 @@ def _commit(
     subject_id: UUID,
     task: TaskKey | None,
     work: Work,
+    inputs: tuple[Input, ...] = (),
 ) -> None:
     execution = Execution(
         id=world.new_id(),
@@ -102,4 +104,4 @@ def _commit(
     world.fleet.add(execution)
     world.save(execution)
     start = Start(execution.id, run.origin.codebase, subject_id, work)
-    world.instructions.append(Send(agent.id, start))
+    world.instructions.append(Send(agent.id, start, inputs))

@@ -2,11 +2,13 @@
 
 from msgspec import structs
 
+from dexaflow.engine.graph import Role
 from dexaflow.engine.memory.live_run import LiveRun
 from dexaflow.engine.memory.world import World
 from dexaflow.engine.tasks import loops, results
+from dexaflow.model.instructions import Input
 from dexaflow.model.protocol import CallbackWork
-from dexaflow.model.run import Callback, TaskInstance
+from dexaflow.model.run import Callback, TaskInstance, TaskKey
 from dexaflow.model.sdk.startup import (
     BundleInfo,
     DagRunResult,
@@ -14,6 +16,8 @@ from dexaflow.model.sdk.startup import (
     TryContext,
     TryIdentity,
 )
+
+_MOST_INPUTS = 8
 
 
 def startup_details(world: World, run: LiveRun, instance: TaskInstance) -> StartupDetails:
@@ -38,6 +42,19 @@ def startup_details(world: World, run: LiveRun, instance: TaskInstance) -> Start
         dag_rel_path=origin.file,
         bundle_info=BundleInfo(origin.project, origin.bundle),
         start_date=context.start_date or world.now,
+    )
+
+
+def likely_inputs(run: LiveRun, instance: TaskInstance) -> tuple[Input, ...]:
+    """The upstream tasks that have one value each. A task with many of them is rather a join."""
+    node = run.graph.nodes[instance.task_id]
+    if len(node.upstream) > _MOST_INPUTS or not node.spec.template_fields:
+        return ()
+    sources = node.inputs_as(Role.SOURCE)
+    return tuple(
+        Input(parent.task_id, upstream.id, parent in sources)
+        for parent in node.upstream
+        if not parent.expansion and (upstream := run.instance_at(TaskKey(parent.task_id)))
     )
 
 

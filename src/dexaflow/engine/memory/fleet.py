@@ -24,6 +24,9 @@ class LiveAgent:
     def fits(self, berth: Berth) -> bool:
         return berth.codebase in self.codebases and berth.pod == self.pod
 
+    def has_room(self, berth: Berth) -> bool:
+        return self.processes < self.slots and self.fits(berth)
+
 
 class Fleet:
     def __init__(self) -> None:
@@ -41,8 +44,11 @@ class Fleet:
 
     def free_agent(self, berth: Berth, preferred: UUID | None = None) -> LiveAgent | None:
         """One with a slot for a process: the preferred one, or else the least busy."""
-        free = [a for a in self.agents.values() if a.processes < a.slots and a.fits(berth)]
-        return max(free, key=lambda a: (a.id == preferred, a.slots - a.processes), default=None)
+        agent = self.agents.get(preferred) if preferred else None
+        if agent and agent.has_room(berth):
+            return agent
+        free = (agent for agent in self.agents.values() if agent.has_room(berth))
+        return max(free, key=lambda agent: agent.slots - agent.processes, default=None)
 
     def serving_agent(self, codebase: str) -> LiveAgent | None:
         """One for a trigger, which needs no slot."""

@@ -57,7 +57,7 @@ class Limits:
             need = instance.pool_slots if limit.kind is Kind.POOL else 1
             if self.used(limit) + need > self.capacity(limit, run, instance):
                 yield limit
-        if not self._fleet.free_agent(berth := berth_of(run, instance)):
+        if not self._fleet.free_agent(berth := berth_of(run, instance), run.last_agent_id):
             yield Limit(Kind.AGENTS, berth)
 
     def used(self, limit: Limit) -> int:

@@ -153,8 +153,8 @@ class Agent:
             return
         execution: Execution
         match work := start.work:
-            case TaskWork(startup):
-                execution = TaskExecution(start, startup, site, self._templates, self._idle)
+            case TaskWork():
+                execution = TaskExecution(start, work, site, self._templates, self._idle)
             case CallbackWork():
                 execution = CallbackExecution(start, work, site)
             case TriggerWork():

@@ -7,10 +7,9 @@ from functools import partial
 
 from dexaflow.model.data import BRANCH_KEY, LONGEST_KEY
 from dexaflow.model.overrides import Isolation
-from dexaflow.model.protocol import Answer, Start
+from dexaflow.model.protocol import Answer, Start, TaskWork
 from dexaflow.model.sdk.reads import InstancesRead, ReadRequest, XComRead
 from dexaflow.model.sdk.refusal import ErrorResponse
-from dexaflow.model.sdk.startup import StartupDetails
 from dexaflow.model.sdk.writes import (
     Result,
     SetRenderedFields,
@@ -37,15 +36,15 @@ class TaskExecution(Execution):
     def __init__(
         self,
         start: Start,
-        startup: StartupDetails,
+        work: TaskWork,
         site: Site,
         templates: DagTemplates,
         idle: IdleWorkers,
     ) -> None:
         super().__init__(start, site)
         self.has_succeeded = False
-        self._startup = startup
-        self._key = Key.of(site, startup)
+        self._work, self._startup = work, work.startup
+        self._key = Key.of(site, work.startup)
         self._templates, self._idle = templates, idle
         self._recording: Snapshot | None = None
         self._writes_ahead = 0
@@ -56,7 +55,7 @@ class TaskExecution(Execution):
         worker, snapshot = await self._prepare()
         stay = self.site.codebase.overrides.isolation is Isolation.RUN
         # A file's import may have survived the signal that was meant to stop it.
-        order = RunTask(self._startup, stay)
+        order = RunTask(self._work, stay)
         outcome = Idle() if self.stop_reason else await self.obey(order, Idle)
         if isinstance(outcome, Idle) and not self.stop_reason:
             self.release(worker)

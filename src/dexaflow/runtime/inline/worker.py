@@ -15,6 +15,7 @@ from airflow.sdk.execution_time import comms, task_runner
 from msgspec import Raw, msgpack
 
 from dexaflow.model.data import RETURN_KEY
+from dexaflow.model.protocol import TaskWork
 from dexaflow.model.sdk.startup import StartupDetails
 from dexaflow.runtime import sdk_patches, tasks
 from dexaflow.runtime.callbacks import run_callback
@@ -114,7 +115,7 @@ class InlineWorker:
 
     def _obey(self, order: Order | None, turn: Turn) -> bool:
         match order:
-            case RunTask(startup):
+            case RunTask(TaskWork(startup)):
                 return self._run_task(self.files[startup.ti.dag_id], startup)
             case RunCallback(work):
                 return run_callback(self.files[work.run.dag_id], work)

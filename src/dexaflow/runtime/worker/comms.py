@@ -3,22 +3,40 @@
 import asyncio
 import functools
 import socket
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
 from airflow.sdk._shared.secrets_masker import _secrets_masker
 from airflow.sdk.execution_time import comms
+from msgspec import msgpack
 from pydantic import TypeAdapter
 
+from dexaflow.model.data import RETURN_KEY
+from dexaflow.model.protocol import Argument, TaskWork
 from dexaflow.runtime.orders import NO_ANSWER
 from dexaflow.runtime.sdk_patches import replaced
+
+_ARGUMENT_READS = ("GetXCom", "GetXComListItem")
+_USUAL_READ = {"key": RETURN_KEY, "include_prior_dates": False, "previous_iteration": False}
+_FRESH_SECONDS = 0.1
+"""A task that asks later than this may mean to see a change."""
 
 
 class Comms(comms.CommsDecoder):
     _around: Callable[[], AbstractContextManager[None]] | None = None
 
+    _work: TaskWork | None = None
+    _fresh_until = 0.0
+
+    def expect(self, work: TaskWork) -> None:
+        """The task's first reads are answered from the arguments that came with it."""
+        self._work, self._fresh_until = work, time.monotonic() + _FRESH_SECONDS
+
     def send(self, msg: Any) -> Any:
+        if argument := self._argument_for(msg):
+            return _xcom_result(RETURN_KEY, msgpack.decode(argument.value))
         if type(msg) is comms.SetRenderedFields:
             with self._thread_lock:
                 self.socket.sendall(comms._RequestFrame(NO_ANSWER, msg.model_dump()).as_bytes())
@@ -38,9 +56,35 @@ class Comms(comms.CommsDecoder):
         self._async_lock, self._loop_thread_id = asyncio.Lock(), None
         self.socket.setblocking(True)
 
+    def _argument_for(self, msg: Any) -> Argument | None:
+        work = self._work
+        if not (work and work.arguments and msg.type in _ARGUMENT_READS):
+            return None
+        asked, ti = msg.model_dump(), work.startup.ti
+        usual = _USUAL_READ | {"dag_id": ti.dag_id, "run_id": ti.run_id}
+        is_usual = usual.items() <= asked.items() and asked.get("map_index") in (None, -1)
+        if is_usual and time.monotonic() < self._fresh_until:
+            for argument in work.arguments:
+                if (argument.task_id, argument.index) == (asked["task_id"], asked.get("index")):
+                    work.arguments.remove(argument)
+                    return argument
+        return None
+
+    def _from_frame(self, frame: Any) -> Any:
+        if frame.body and frame.body.get("type") == "XComResult":
+            return _xcom_result(frame.body["key"], frame.body["value"])
+        return super()._from_frame(frame)
+
     def _make_frame(self, msg: Any) -> Any:
         """With no trace context, which the agent has no use for."""
         return comms._RequestFrame(id=next(self.id_counter), body=request_body(msg))
+
+
+def _xcom_result(key: str, value: Any) -> Any:
+    """With no validation, which the value has had on its way in, and which would copy it."""
+    result = comms.XComResult(key=key, value=None)
+    result.value = value
+    return result
 
 
 def new_comms(end: socket.socket) -> Comms:

@@ -98,8 +98,9 @@ class _Life:
 
     def obey(self, order: Order) -> None:
         match order:
-            case RunTask(startup, stay):
-                self._run_task(startup, stay)
+            case RunTask(work, stay):
+                self._comms.expect(work)
+                self._run_task(work.startup, stay)
             case Enter(codebase):
                 self._codebase = codebase
                 self._mark_programs()
@@ -149,9 +150,10 @@ class _Life:
         sdk_patches.set_parsing_context(startup.ti.dag_id, startup.ti.task_id)
         with monitoring.traced(startup):
             reported = tasks.run_task(self._file, startup)
+        if footprint := self._footprint_to_record:
+            self._footprint_to_record = None
+            footprint.record()
         if not (stay and reported and os.geteuid() == user):
-            if self._footprint_to_record:
-                self._footprint_to_record.record()
             _exit(0 if reported else 1)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         for name in os.environ.keys() - environ.keys():

@@ -68,7 +68,7 @@ class Footprint:
         )
 
     def record(self) -> None:
-        """As a task's process ends."""
+        """When the task has ended."""
         with suppress(OSError):
             pagemap = os.open("/proc/self/pagemap", os.O_RDONLY)
             # All is read first, since working through it touches pages too.

@@ -65,8 +65,7 @@ def _items(request: GetXComSequenceSlice, caller: Caller) -> Response:
 @answer.register
 def _list_item(request: GetXComListItem, caller: Caller) -> Response:
     source = structs.replace(_source(request, caller), map_index=-1)
-    items = caller.batch.state.sequences.items(caller.batch.transaction, source)
-    found = [len(items), items[request.index % len(items)]] if items else None
+    found = caller.batch.state.sequences.item(caller.batch.transaction, source, request.index)
     return response("XComResult", key=request.key, value=found)
 
 
@@ -110,7 +109,8 @@ def _slice(request: XComRead, wanted: slice, caller: Caller) -> list[Raw]:
     if wanted == slice(None, None, 1):
         return [Raw(pushed.value) for pushed in xcoms.values(transaction, source)]
     holders = caller.batch.state.sequences.holders(transaction, source)[wanted]
-    return [Raw(value) for value in xcoms.values_of(transaction, holders, request.key)]
+    values = xcoms.values_of(transaction, holders, request.key)
+    return [Raw(values[try_id]) for try_id in holders if try_id in values]
 
 
 def _source(request: XComRead, caller: Caller) -> XComSource:
