@@ -86,6 +86,19 @@ async def test_a_failed_install_gives_uvs_cause_and_leaves_nothing(project, tmp_
     assert not list(dexaflow_home().glob("environments/*/"))
 
 
+async def test_pips_options_count_and_a_pyproject_above_does_not(project, write, root, monkeypatch):
+    monkeypatch.setenv("DEXAFLOW_HOME", str(root / "home"))
+    write({"pyproject.toml": '[tool.uv]\nconstraint-dependencies = ["tiny==5"]'})
+    wheel("tiny", "1.0")
+    wheel("tiny", "2.0rc1")
+    options = "--pre", "--trusted-host packages.example.com", "--require-hashes"
+
+    environment = await prepare_environment(project("a", *options, "tiny"))
+
+    assert output(environment.python, "import tiny; print(tiny.VERSION)") == "2.0rc1"
+    assert "only those given are checked" in environment.warnings[0]
+
+
 async def test_a_cancelled_build_leaves_nothing(project, tmp_path, monkeypatch):
     monkeypatch.setenv("DEXAFLOW_HOME", str(tmp_path / "home"))
     build = asyncio.create_task(prepare_environment(project("a", "x"), lambda _: build.cancel()))

@@ -25,8 +25,20 @@ from dexaflow.workspace.fingerprint import package_fingerprint
 from dexaflow.workspace.install_plan import InstallPlan
 
 _INDEX_VARIABLES = ("UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL")
+_CHOICE_VARIABLES = (
+    "UV_FIND_LINKS",
+    "UV_INDEX_STRATEGY",
+    "UV_RESOLUTION",
+    "UV_PRERELEASE",
+    "UV_EXCLUDE_NEWER",
+    "UV_TORCH_BACKEND",
+)
 # uv does not read pip's variables, but Airflow repos set these.
-_FROM_PIP = {"PIP_INDEX_URL": "UV_INDEX_URL", "PIP_EXTRA_INDEX_URL": "UV_EXTRA_INDEX_URL"}
+_FROM_PIP = {
+    "PIP_INDEX_URL": "UV_INDEX_URL",
+    "PIP_EXTRA_INDEX_URL": "UV_EXTRA_INDEX_URL",
+    "PIP_TRUSTED_HOST": "UV_INSECURE_HOST",
+}
 # These would turn uv to some other environment than the one that we name.
 _MISLEADING = ("UV_PYTHON", "UV_SYSTEM_PYTHON", "VIRTUAL_ENV", "PYTHONPATH", "PYTHONHOME")
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
@@ -49,7 +61,8 @@ class Recipe(Struct, frozen=True):
                 self.python_version,
                 self.platform,
                 re.sub(r"\$\{(\w+)\}", lambda match: environ.get(match[1], ""), lines),
-                [environ.get(name) for name in _INDEX_VARIABLES],
+                plan.flags,
+                [environ.get(name) for name in _INDEX_VARIABLES + _CHOICE_VARIABLES],
                 sorted(package_fingerprint(p.path, p.editable) for p in plan.local_packages),
             ]
         )
@@ -63,7 +76,9 @@ class Recipe(Struct, frozen=True):
             )
             on_progress("Adding Dexaflow and Airflow")
             if missing := await _finished(asyncio.to_thread(self._link_ours, folder)):
-                await uv.install("--no-deps", requirements=self.plan.options + missing)
+                await uv.install(
+                    "--no-deps", *self.plan.flags, requirements=self.plan.options + missing
+                )
             await self._install_project(uv)
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
@@ -89,6 +104,7 @@ class Recipe(Struct, frozen=True):
         stale = any(p.path.is_dir() and not p.editable for p in plan.local_packages)
         await uv.install(
             "--compile-bytecode",
+            *plan.flags,
             *(["--refresh"] if stale else []),
             requirements=plan.options + plan.packages + installation.our_requirements(),
             constraints=plan.constraints,
@@ -123,8 +139,8 @@ class _Uv(Struct, frozen=True):
         process = await asyncio.create_subprocess_exec(
             find_uv_bin(),
             "--color=never",
+            "--project=/",  # or it takes the settings of any pyproject.toml from here upward
             *arguments,
-            cwd=self.folder.parent,  # away from any pyproject.toml, whose settings uv would take
             env=self.environ,
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,

@@ -40,6 +40,7 @@ class InstallPlan(Struct):
     packages: list[str] = []
     constraints: list[str] = []
     options: list[str] = []  # indexes and the like
+    flags: list[str] = []  # options that uv ignores in a file, and takes on its command line
     local_packages: list[LocalPackage] = []
     files: list[Path] = []  # other files and folders that the lines name
     warnings: list[Problem] = []
@@ -72,6 +73,11 @@ class _Planner:
         elif name == "--find-links" and not _is_remote(value):
             self.plan.files.append(folder := _located(value, including))
             self.plan.options.append(f"{name} {folder.as_uri()}")
+        elif name in ("--pre", "--trusted-host"):
+            self.plan.flags.append(f"{name}={value}" if value else name)
+        elif name == "--require-hashes":
+            message = "Dexaflow's own packages have no hashes, so only those given are checked."
+            self.plan.warnings.append(line.problem(message))
         elif name:
             self.plan.options.append(line.text)
         elif text := self._local(line, line.text, including) or self._named(line):
