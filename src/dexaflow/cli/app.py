@@ -53,7 +53,9 @@ def main() -> None:
     try:
         app(prog_name="dexaflow")
     except UserError as error:
-        print(error, file=sys.stderr)
+        from dexaflow.cli.terminal import notify
+
+        notify(str(error))
         sys.exit(1)
 
 

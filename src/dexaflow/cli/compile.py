@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from msgspec import Raw, json
 
-from dexaflow.cli.terminal import Output, OutputOption, notify, printable
+from dexaflow.cli.terminal import Output, OutputOption, notify, print_json, printable
 from dexaflow.deploy.bundle import SHORT, SPECS
 from dexaflow.deploy.contents import BUNDLE_SUFFIX
 from dexaflow.deploy.selection import Selection
@@ -45,7 +45,7 @@ def compile_project(
     dag_ids = [spec.dag_id for spec in specs]
     if output is Output.JSON:
         result = {"project": project.name, "digest": digest, "file": str(file), "dags": dag_ids}
-        print(json.encode(result).decode())
+        print_json(result)
     else:
         print(printable(f"✓ Compiled {project.name} as {digest[:SHORT]}"))
         print(printable(f"    Dags:   {', '.join(dag_ids)}\n    bundle: {file}"))

@@ -9,14 +9,13 @@ from typing import Annotated, Any
 
 import typer
 import uvloop
-from msgspec import json
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
 from dexaflow.cli.arguments import parse_conf, parse_moment
 from dexaflow.cli.progress import Progress, task_table
-from dexaflow.cli.terminal import STATE_STYLES, Output, OutputOption, notify
+from dexaflow.cli.terminal import STATE_STYLES, Output, OutputOption, notify, print_json
 from dexaflow.model.changes import StoredRun
 from dexaflow.model.commands import TriggerRun
 from dexaflow.model.run import TaskInstance
@@ -128,4 +127,4 @@ def _print_json(stored: StoredRun) -> None:
     ]
     run = stored.run
     summary = {"dag_id": run.dag_id, "run_id": run.run_id, "state": run.state, "tasks": tasks}
-    sys.stdout.buffer.write(json.encode(summary) + b"\n")
+    print_json(summary)

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from msgspec import json
 
-from dexaflow.cli.terminal import Output, OutputOption, printable
+from dexaflow.cli.terminal import Output, OutputOption, print_json, printable
 from dexaflow.client.targets import Targets
 from dexaflow.workspace.problems import shown
 
@@ -45,7 +44,7 @@ def list_targets(output: OutputOption = Output.TEXT) -> None:
             {"name": name, "url": target.url, "default": name == config.default_target}
             for name, target in config.targets.items()
         ]
-        print(json.encode(listed).decode())
+        print_json(listed)
     elif not config.targets:
         print("There are no targets. Add one with `dexaflow target add NAME URL`.", file=sys.stderr)
     else:

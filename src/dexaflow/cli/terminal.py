@@ -47,7 +47,9 @@ def notify(message: str) -> None:
 
 
 def print_json(value: object) -> None:
-    print(json.encode(value).decode())
+    """UTF-8 in any locale, and with none of the controls that JSON allows and a terminal obeys."""
+    text = _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", json.encode(value).decode())
+    typer.echo(text.encode())
 
 
 def print_result(output: Output, value: object, text: str) -> None:
