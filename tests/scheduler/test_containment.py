@@ -1,5 +1,6 @@
 """No request, run or Dag can stall the scheduler, not even by breaking our own code."""
 
+import asyncio
 from datetime import timedelta
 from random import Random
 
@@ -10,18 +11,22 @@ from dexaflow.engine.automation import backfills, run_maker
 from dexaflow.engine.executions import dispatch
 from dexaflow.engine.runs import lifecycle, loading
 from dexaflow.engine.tasks import creation, progress
+from dexaflow.model import cpu_limit
 from dexaflow.model.backfill import Backfill, BackfillRequest, CreateBackfill
 from dexaflow.model.commands import ClearRun, SetSchedulingState, TriggerRun
 from dexaflow.model.dag import Dag, DagWarning
 from dexaflow.model.data import Variable
+from dexaflow.model.errors import UserError
 from dexaflow.model.protocol import Exited, Start
 from dexaflow.model.run import RunKey
 from dexaflow.model.sdk.reads import GetTICount
 from dexaflow.model.sdk.writes import PutVariable, RetryTask, SetTaskStateStore
-from dexaflow.model.spec import TaskSpec
+from dexaflow.model.spec import ParamSpec, TaskSpec
 from dexaflow.model.states import RunState, SchedulingState, TaskState, TriggeredBy
 from dexaflow.model.timetable import CronTriggerTimetable, DataInterval, RunInfo
+from dexaflow.scheduler import inbound
 from tests.scheduler.automation.world import ON_SQLITE
+from tests.scheduler.test_single_run import NoAgents
 from tests.support.records import NOW
 
 CHAIN = (TaskSpec(task_id="a"), TaskSpec(task_id="b", upstream=("a",)))
@@ -224,3 +229,72 @@ def test_work_that_cannot_be_sent_fails_and_the_rest_of_its_frame_arrives(rig):
 
     assert [it.state for it in rig.instances()] == [TaskState.FAILED, TaskState.SUCCESS]
     assert "too big" in rig.instances()[0].state_reason
+
+
+@ON_SQLITE
+@pytest.mark.parametrize(
+    ("schema", "value"),
+    [
+        ({"pattern": "^(a+)+$"}, "a" * 60 + "!"),
+        ({"patternProperties": {"^(a|aa)+$": {}}}, {"a" * 90 + "!": 1}),
+        ({"uniqueItems": True}, [{"number": number} for number in range(50_000)]),
+    ],
+    ids=["a pattern", "a pattern of keys", "unique objects"],
+)
+def test_a_param_that_takes_for_ever_to_check_is_refused(rig, monkeypatch, schema, value):
+    monkeypatch.setattr(cpu_limit, "SECONDS", 0.1)
+    rig.register(*CHAIN, params={"code": ParamSpec(schema=schema)})
+    trigger = TriggerRun(dag_id="sales", conf={"code": value}, triggered_by=TriggeredBy.TEST)
+
+    with pytest.raises(UserError, match="Checking param 'code' took more than the limit"):
+        rig.command(trigger)
+
+    assert_others_run(rig)
+
+
+@ON_SQLITE
+@pytest.mark.parametrize("name", ["join", "lose"])
+def test_an_error_that_cannot_be_set_aside_stops_the_scheduler_with_the_reason(
+    rig, task, monkeypatch, name
+):
+    async def keep_failing():
+        async with rig.scheduler.running(NoAgents()):
+            if name == "lose":
+                rig.scheduler.lost(rig.agent.id, "It was killed.")
+            for _ in range(50):
+                # Batches that commit in between must not hide it.
+                rig.scheduler.step()
+                rig.agent.connect()
+                await asyncio.sleep(0)
+
+    with monkeypatch.context() as patch:
+        break_when(patch, inbound, name, lambda *_: True)
+        with pytest.raises(UserError, match=r"Dexaflow has stopped.*KeyError: 'planted'"):
+            asyncio.run(keep_failing())
+
+    rig.restart()
+    rig.agent.connect()
+    task.succeed()
+    assert rig.agent.task("b")
+
+
+@ON_SQLITE
+def test_errors_that_are_set_aside_never_stop_it(rig, task):
+    bad = SetTaskStateStore(task.ti.id, "k", 1, expires_at=BEFORE_THE_CALENDAR)
+    trigger = TriggerRun(
+        dag_id="sales", triggered_by=TriggeredBy.TEST, partition_date=BEFORE_THE_CALENDAR
+    )
+
+    async def keep_failing():
+        async with rig.scheduler.running(NoAgents()):
+            for _ in range(12):
+                task.write(bad)
+                recover(rig)
+                with pytest.raises(Exception, match="out of range"):
+                    rig.command(trigger)
+                recover(rig)
+                await asyncio.sleep(0)
+
+    asyncio.run(keep_failing())
+
+    assert len(rig.agent.refusals) == 12

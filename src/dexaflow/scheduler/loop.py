@@ -72,8 +72,9 @@ class Scheduler:
         self._turns.start()
         cleaning = asyncio.create_task(self._retain())
         try:
-            await executor.start(self)
-            yield
+            async with self._turns.until_hopeless():
+                await executor.start(self)
+                yield
         finally:
             cleaning.cancel()
             await executor.stop()

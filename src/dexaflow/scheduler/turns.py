@@ -1,8 +1,10 @@
 """The scheduler's turns: all that has arrived goes into one commit, and then takes effect."""
 
+import asyncio
 import logging
-from collections.abc import Callable, Collection
+from collections.abc import AsyncIterator, Callable, Collection
 from concurrent.futures import Future
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
@@ -22,7 +24,7 @@ from dexaflow.scheduler.alarm import Alarm
 from dexaflow.scheduler.batch import Batch
 from dexaflow.scheduler.observer import Observer
 from dexaflow.scheduler.state import State
-from dexaflow.scheduler.suspicion import Suspicion, cause_of, is_outage
+from dexaflow.scheduler.suspicion import HopelessError, Suspicion, cause_of, is_outage
 from dexaflow.store import Logs, Store, StoreError, Transaction
 
 T = TypeVar("T")
@@ -71,11 +73,26 @@ class Turns:
         self._inbox: list[_Input] = []
         self._outage: str | None = None
         """What the store keeps failing with, which is logged once."""
+        self._life: asyncio.Timeout | None = None
 
     def start(self) -> None:
         with self._store.transaction() as transaction:
             self._load(transaction)
         self.alarm.start()
+
+    @asynccontextmanager
+    async def until_hopeless(self) -> AsyncIterator[None]:
+        """Ends the block with the reason, if turns keep failing with nothing left to set aside."""
+        life = asyncio.timeout(None)
+        try:
+            async with life as self._life:
+                yield
+        except TimeoutError:
+            if life.expired():
+                raise HopelessError(self.suspicion.last_error) from None
+            raise
+        finally:
+            self._life = None
 
     def post(self, apply: Callable[[Batch], None], *, must_repeat: bool = False) -> None:
         self._inbox.append(_Input(apply, must_repeat=must_repeat))
@@ -137,7 +154,10 @@ class Turns:
 
     def _start_over(self, inputs: list[_Input], error: Exception) -> None:
         """The commit may or may not have held, and only the store knows which."""
-        self.suspicion.batch_failed(error, self._clock())
+        self.suspicion.batch_failed(error, self._clock(), any(item.future for item in inputs))
+        if self._life and self.suspicion.is_hopeless:
+            self._life.reschedule(0)
+            self._life = None
         if not is_outage(error):
             log.exception("Dexaflow failed, and goes on from what is stored: %s", error)
         elif self._outage != (outage := str(cause_of(error))):

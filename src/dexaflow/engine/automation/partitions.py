@@ -102,7 +102,8 @@ class Partitions:
         message = f"The partition mappers did not answer.\n{error}"
         self._warnings.set(dag_id, WarningKind.PARTITION, message)
         retry_at = self._world.now + backoff(failures)
-        self._world.timers.set((Partitions, dag_id), retry_at, partial(self._ask_again, dag_id))
+        ask = partial(self._ask_again, dag_id)
+        self._world.timers.set((Partitions, dag_id), retry_at, ask, of=dag_id)
 
     def _mapped(
         self, dag_id: str, events: list[AssetEvent], answers: list[MappedPartition]

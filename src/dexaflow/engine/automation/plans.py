@@ -170,4 +170,4 @@ class Plans:
     def _ask_after(self, dag_id: str, wait: timedelta) -> None:
         if not self._world.dags[dag_id].record.is_paused:
             ask = partial(self._ask, dag_id)
-            self._world.timers.set((NextRuns, dag_id), self._world.now + wait, ask)
+            self._world.timers.set((NextRuns, dag_id), self._world.now + wait, ask, of=dag_id)

@@ -18,6 +18,7 @@ from dexaflow.engine.memory.timers import AT_ONCE
 from dexaflow.engine.memory.world import World
 from dexaflow.model.assets import Asset, AssetKey, AssetWatcher
 from dexaflow.model.events import Reported
+from dexaflow.model.faults import blaming
 from dexaflow.model.instructions import Send
 from dexaflow.model.protocol import Exited, Start, TriggerFired, TriggerWork
 from dexaflow.model.run import Execution, ExecutionKind
@@ -117,7 +118,8 @@ class Watchers:
             if not_before > world.now:
                 world.timers.set((Watchers, subject), not_before, self._check)
             else:
-                self._start(subject, watch)
+                with blaming(watch.dag.record.dag_id):
+                    self._start(subject, watch)
 
     def _start(self, subject: UUID, watch: _Watch) -> None:
         world, codebase = self._world, watch.dag.version.origin.codebase

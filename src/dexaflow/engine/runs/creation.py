@@ -12,6 +12,7 @@ from dexaflow.engine.runs import deadlines, lifecycle, loading, params
 from dexaflow.engine.tasks.creation import complete
 from dexaflow.model.changes import StoredRun
 from dexaflow.model.commands import TriggerRun
+from dexaflow.model.cpu_limit import cpu_limit
 from dexaflow.model.errors import ConflictError, NotFoundError, UserError
 from dexaflow.model.run import Run
 from dexaflow.model.states import RunType, TriggeredBy
@@ -154,7 +155,8 @@ def _check_run_id(world: World, run_id: str, run_type: RunType) -> None:
     if ".." in run_id:
         raise UserError(f"The run id {run_id!r} must not contain '..'.")
     pattern = world.settings.allowed_run_id_pattern.strip()
-    matches = pattern and re.match(pattern, run_id) and not run_id.endswith("\n")
+    with cpu_limit("Checking the run id", "Simplify [scheduler] allowed_run_id_pattern."):
+        matches = pattern and re.match(pattern, run_id) and not run_id.endswith("\n")
     if not (matches or _GENERATED_ID.fullmatch(run_id)):
         raise UserError(
             f"The run id {run_id!r} does not match [scheduler] allowed_run_id_pattern, {pattern}."

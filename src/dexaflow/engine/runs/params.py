@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import msgpack
 
+from dexaflow.model.cpu_limit import cpu_limit
 from dexaflow.model.errors import UserError
 from dexaflow.model.protocol import UNENCODABLE
 from dexaflow.model.spec import DagSpec
@@ -49,8 +50,9 @@ def check_value(name: str, value: Any, schema: Mapping[str, Any]) -> None:
     from referencing.exceptions import Unresolvable
 
     try:
-        # An empty registry, since by default a `$ref` to a URL would be fetched.
-        validate(value, schema, format_checker=FormatChecker(), registry=Registry())
+        with cpu_limit(f"Checking param {name!r}", "Simplify its schema or pattern, or its value."):
+            # An empty registry, since by default a `$ref` to a URL would be fetched.
+            validate(value, schema, format_checker=FormatChecker(), registry=Registry())
     except ValidationError as error:
         where = f" at {error.json_path}" if error.path else ""
         raise UserError(
