@@ -260,3 +260,20 @@ async def test_a_task_in_another_interpreter_can_make_requests_and_log(project, 
     seen = await project.run("outside")
     assert seen.value == 11
     assert "got ***" in seen.output
+
+
+async def test_airflows_home_is_the_project_and_nothing_is_left_there(project):
+    project.write("include/query.sql", "select 1")
+    project.tasks(f"""
+        def read():
+            from airflow.configuration import AIRFLOW_HOME
+            return [AIRFLOW_HOME, open(os.environ["AIRFLOW_HOME"] + "/include/query.sql").read()]
+
+        @task.external_python(python={sys.executable!r}, expect_airflow=False)
+        def outside():
+            import airflow
+            print("imported it")
+    """)
+    assert (await project.run("read")).value == [str(project.root), "select 1"]
+    assert "imported it" in (await project.run("outside")).output
+    assert {file.name for file in project.root.iterdir()} == {"dag.py", "include"}

@@ -9,8 +9,11 @@ STDERR = "task.stderr"
 OURS = "dexaflow"
 """The logger of what Dexaflow itself has to tell about an execution, such as a signal."""
 
-_OPERATOR_LOGGERS = ("airflow.task", "task.")
+# A provider passes on the output of the programs that it runs, such as a virtualenv task's prints.
+_OPERATOR_LOGGERS = ("airflow.task", "task.", "airflow.providers.")
 _SDK_LOGGERS = ("task", "airflow", "py.warnings")
+# Every failure of a Python task comes through these, which say nothing about it.
+_ROUTINE_FRAMES = ("/airflow/sdk/", "/airflow/providers/standard/operators/python.py")
 _FOLD_MARKERS = ("::group::", "::endgroup::")
 
 
@@ -48,7 +51,7 @@ class LogLine(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def is_airflows(self) -> bool:
-        """Whether Airflow's own code said it, and not an operator or the user's."""
+        """Whether Airflow's own code said it, and not a provider's or the user's."""
         logger = self.logger or "task"
         if logger.startswith(_OPERATOR_LOGGERS):
             return False
@@ -70,8 +73,9 @@ def describe(line: LogLine) -> str:
     """Its text, and the traceback that it carries."""
     parts = [line.event]
     for error in reversed(line.error_detail):
-        frames = [frame for frame in error.frames if "/airflow/sdk/" not in frame.filename]
-        for frame in frames:
+        for frame in error.frames:
+            if any(part in frame.filename for part in _ROUTINE_FRAMES):
+                continue
             parts.append(f'  File "{frame.filename}", line {frame.lineno}, in {frame.name}')
             if frame.line:
                 parts.append(f"    {frame.line}")

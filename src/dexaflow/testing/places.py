@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from dexaflow.model.codebase import Codebase
 from dexaflow.runtime import sdk_patches
+from dexaflow.runtime.airflow_home import home_variables
 from dexaflow.runtime.inline import secrets
 from dexaflow.workspace import Project, layout
 from dexaflow.workspace.config import ASTRO_SETTINGS_FILE, PROJECT_FILE, WORKSPACE_FILE
@@ -107,6 +108,9 @@ def _describe(place: Place) -> Codebase:
     # The workspace's own tests may import from any of its projects.
     others = workspace.project_roots() if place.root == place.workspace else []
     _read_astro_settings(project)
+    environ = dict(project.environ)
+    if "AIRFLOW_HOME" not in os.environ:
+        environ |= home_variables(str(project.root))
     return Codebase(
         key=project.name,
         python=sys.executable,
@@ -114,7 +118,7 @@ def _describe(place: Place) -> Codebase:
         dags_folder=str(project.dags_folder),
         plugins_folder=str(project.plugins_folder) if project.plugins_folder else None,
         sys_path=tuple(map(str, dict.fromkeys([*project.sys_path, *others]))),
-        environ={name: value for name, value in project.environ.items() if name not in os.environ},
+        environ={name: value for name, value in environ.items() if name not in os.environ},
         overrides=project.overrides,
     )
 

@@ -342,3 +342,9 @@ def test_one_task_runs_on_given_values(run_task):
         run_task(dag, "invert", {"total": {"sum": 0}})
     with pytest.raises(Exception, match='Did you mean "total"'):
         run_task(dag, "invert", {"totals": 1})
+
+
+def test_airflows_home_is_the_repo():
+    dag = dag_of(lambda: Path(os.environ["AIRFLOW_HOME"], "include/rates.py").read_text())
+
+    assert value(dag.test()) == "RATE = 7\n"

@@ -18,9 +18,10 @@ def replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
 
 def point_at(dags_folder: str, plugins_folder: str) -> None:
     """Airflow read these when it was imported, which may have been for another project."""
-    from airflow import settings
+    from airflow import configuration, settings
 
     settings.DAGS_FOLDER, settings.PLUGINS_FOLDER = dags_folder, plugins_folder
+    settings.AIRFLOW_HOME = configuration.AIRFLOW_HOME = configuration.get_airflow_home()
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from typing import Any
 
 from dexaflow.model.codebase import Codebase
 from dexaflow.runtime import sdk_patches
+from dexaflow.runtime.airflow_home import home_variables
 from dexaflow.runtime.orders import Boot, Stamps, stamp
 from dexaflow.runtime.source import is_users
 from dexaflow.runtime.worker import bare_fork
@@ -39,6 +40,7 @@ def settle_in(codebase: Codebase) -> None:
     for folder in (*codebase.sys_path, codebase.dags_folder, codebase.root):
         if folder not in sys.path:
             sys.path.append(folder)
+    os.environ.update(home_variables(codebase.root))
     os.environ["AIRFLOW__CORE__DAGS_FOLDER"] = codebase.dags_folder
     os.environ["AIRFLOW__CORE__PLUGINS_FOLDER"] = plugins_folder(codebase)
 
