@@ -72,6 +72,10 @@ def test_validating_nothing_is_no_success(dexaflow):
     assert "There is no Dag" in dexaflow("validate", status=1)
 
 
+def test_the_doctor_finds_no_fault_in_a_fresh_installation(dexaflow):
+    assert "! workspace: There is no Dag" in dexaflow("doctor")
+
+
 def test_a_usage_error_does_not_look_like_a_failed_run(dexaflow):
     assert "No such option" in dexaflow("new", "--wrong", status=1)
     assert "Apache Airflow 3" in dexaflow("--version")

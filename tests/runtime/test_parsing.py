@@ -73,6 +73,8 @@ with DAG("d", start_date=now, default_args=arguments):
         ("def broken(:", 3, "SyntaxError"),
         ("import helper", 3, "ZeroDivisionError"),
         ("DAG('no spaces')", 3, "ValueError"),
+        ("import no_such_library", 3, "'no_such_library'. If it is a library, add it to"),
+        ("import airflow.providers.nowhere", 3, "add it to `dependencies`"),
         ("import sys\nsys.exit(3)", 4, "called sys.exit(3)"),
         ("import os\nos._exit(0)", None, "exited with code 0"),
         ("import ctypes\nctypes.string_at(0)", 4, "killed by SIGSEGV"),
@@ -151,6 +153,12 @@ with DAG("d"):
     assert {task.execution_timeout for task in dag.spec.tasks} == {timedelta(minutes=1)}
     assert dag.spec.owners == ("data",)
     assert "'typo'" in dag.warnings[0]
+
+
+async def test_a_dag_that_was_renamed_away_from_its_yaml_has_a_warning(project):
+    project.configure(overrides=Overrides(dag_id="before"))
+    [dag] = (await parsed(project, "with DAG('after'): pass")).dags
+    assert dag.warnings == ("dexaflow.yaml does not apply to this Dag: its dag_id is 'before'.",)
 
 
 async def test_an_id_that_is_a_string_enum_counts_as_its_value(project):

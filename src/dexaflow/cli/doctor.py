@@ -15,7 +15,7 @@ from msgspec import Struct
 from dexaflow.cli.target import TargetOption
 from dexaflow.cli.terminal import Output, OutputOption, print_result
 from dexaflow.client import connect_if_running
-from dexaflow.model.errors import UserError
+from dexaflow.model.errors import NotFoundError, UserError
 from dexaflow.workspace import dexaflow_home, find_workspace
 
 app = typer.Typer()
@@ -91,7 +91,11 @@ def _state() -> Check:
 def _workspace() -> Check:
     from dexaflow.workspace.validation import validate
 
-    report = validate(None)
+    try:
+        report = validate(None)
+    except NotFoundError as no_dag:  # as anywhere right after the installation
+        yield Level.WARNING, str(no_dag)
+        return
     yield from ((Level.ERROR, str(problem)) for problem in report.errors)
     yield from ((Level.WARNING, str(problem)) for problem in report.warnings)
     if not report.errors:

@@ -24,13 +24,18 @@ def validate(
 ) -> None:
     """Check the YAML, the requirements and Python's syntax, without running anything."""
     report = validation.validate(path)
-    for warning in report.warnings:
+    warnings = [str(warning) for warning in report.warnings]
+    for warning in warnings:
         notify(f"warning: {warning}")
     if parse and not report.errors:
         from dexaflow.scheduler.trial import import_problems
 
-        report.errors += import_problems(path, notify)
+        def notify_if_new(line: str) -> None:
+            if line not in warnings:
+                notify(line)
+
+        report.errors += import_problems(path, notify_if_new)
     if report.errors:
         raise InvalidFilesError(*report.errors)
     for project in report.projects:
-        print(f"{shown(project.root)} is valid")
+        print(f"{project.name if project.root == Path.cwd() else shown(project.root)} is valid")

@@ -80,7 +80,16 @@ def load_file(codebase: Codebase, file: str) -> DagFile:
             continue
         except Exception as error:
             loaded.note(error)
+    _warn_if_renamed(loaded)
     return loaded
+
+
+def _warn_if_renamed(loaded: DagFile) -> None:
+    """A project's only Dag would lose its retries and alerts without a word."""
+    wanted = loaded.codebase.overrides.dag_id
+    if wanted and wanted not in loaded.dags and loaded.path.stem == "dag":
+        for notes in loaded.warnings.values():
+            notes.append(f"dexaflow.yaml does not apply to this Dag: its dag_id is {wanted!r}.")
 
 
 def import_time_limit(path: Path) -> float | None:

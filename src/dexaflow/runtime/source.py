@@ -13,6 +13,9 @@ from dexaflow.model.errors import UserError
 _OURS = f"{Path(__file__).parents[1]}/"
 _STANDARD_LIBRARY = f"{Path(os.__file__).parent}/"
 _LIBRARY_FOLDERS = re.compile(r"/(site-packages|dist-packages|lib/python3\.\d+)(/|$)")
+_NOT_INSTALLED = (
+    ". If it is a library, add it to `dependencies` in dexaflow.yaml, or to requirements.txt."
+)
 
 
 def is_users(path: str, dags_folder: str) -> bool:
@@ -59,7 +62,14 @@ def explain(error: BaseException, root: str, dags_folder: str) -> str:
     while link:
         link.stack[:] = [frame for frame in link.stack if is_users(frame.filename, dags_folder)]
         link = link.__cause__ or link.__context__
-    return "".join(summary.format()).replace(f'File "{root}/', 'File "').rstrip()
+    text = "".join(summary.format()).replace(f'File "{root}/', 'File "').rstrip()
+    return text + _NOT_INSTALLED if _could_be_installed(error) else text
+
+
+def _could_be_installed(error: BaseException) -> bool:
+    """Of a package that is there, only a provider can be missing and installed by itself."""
+    name = error.name if isinstance(error, ModuleNotFoundError) else None
+    return name is not None and ("." not in name or name.startswith("airflow.providers."))
 
 
 def line_in(path: Path, error: BaseException) -> int | None:

@@ -31,6 +31,7 @@ _PROJECT = """\
 schema_version: "1.0"
 dag_id: "{dag_id}"
 python_version: "{python}"
+# Such as [pandas==2.3.1]. Without this key, they are taken from requirements.txt.
 dependencies: []
 """
 _DAG = '''\
