@@ -3,9 +3,11 @@ import pytest
 from dexaflow.model.commands import ClearRun, ClearTasks
 from dexaflow.model.errors import ConflictError, NotFoundError, UserError
 from dexaflow.model.events import Reported
+from dexaflow.model.history import AdoptRun, PastInstance, PastRun
+from dexaflow.model.run import RunKey
 from dexaflow.model.sdk.writes import SucceedTask
 from dexaflow.model.spec import GroupSpec
-from dexaflow.model.states import TriggerRule
+from dexaflow.model.states import RunState, RunType, TaskState, TriggerRule
 from tests.support.engine_harness import dag, day, over, task
 
 CHAIN = dag(task("a"), task("b", "a", retries=2), task("c", "b"))
@@ -178,3 +180,20 @@ def test_only_new_runs_just_the_tasks_that_were_added(done):
     done.send(ClearRun(done.run_key, only_new=True))
     done.finish()
     assert (done.started[3:], done.run().state) == (["d"], "success")
+
+
+def test_an_imported_run_that_never_reached_a_task_which_is_gone_can_be_cleared(harness):
+    harness.register(dag(task("a")))
+    past = PastRun(
+        dag_id="dag",
+        dag_run_id="old",
+        state=RunState.FAILED,
+        run_type=RunType.MANUAL,
+        run_after=day(1),
+        instances=[PastInstance(task_id="a", state=TaskState.FAILED), PastInstance(task_id="gone")],
+    )
+    harness.send(AdoptRun(past))
+    harness.register(dag(task("a"), task("b", "a")))
+    harness.run_key = RunKey("dag", "old")
+    harness.clear()
+    assert harness.states() == {"a": "running", "b": "none", "gone": "removed"}

@@ -15,7 +15,7 @@ from dexaflow.model.errors import ConflictError, NotFoundError, UserError
 from dexaflow.model.spec import ParamSpec, TaskSpec
 from dexaflow.model.states import RunType, SchedulingState
 from dexaflow.model.timetable import CronPartitionTimetable, NullTimetable
-from tests.scheduler.automation.world import DAILY, january
+from tests.scheduler.automation.world import DAILY, WORK, january
 
 PAUSED = SchedulingState.PAUSED
 
@@ -113,8 +113,10 @@ def test_cancelling_lets_what_has_started_finish(world):
         world.command(CancelBackfill(created.id + 1))
 
 
-def test_cancelling_fails_the_runs_that_had_not_started(world):
-    world.add(timetable=DAILY, state=PAUSED)
+@pytest.mark.parametrize("has_teardown", [False, True])
+def test_cancelling_fails_the_runs_that_had_not_started(world, has_teardown):
+    last = TaskSpec(task_id="last", upstream=("work",), is_teardown=has_teardown)
+    world.add("sales", WORK, last, timetable=DAILY, state=PAUSED)
     world.command(CancelBackfill(backfill(world, 1, 5, max_active_runs=2).id))
     assert [run.state for run in world.runs()] == ["failed", "failed"]
 

@@ -16,6 +16,7 @@ from dexaflow.model.timetable import (
     OnceTimetable,
     RunInfo,
 )
+from dexaflow.scheduler.catalog import registry
 from tests.scheduler.automation.world import DAILY, ON_SQLITE, World, january
 
 pytestmark = ON_SQLITE
@@ -234,3 +235,21 @@ def test_a_triggered_run_waits_for_its_interval_from_a_users_timetable(world):
     *_, call = (call for call in world.calls() if hasattr(call.job, "logical_date"))
     world.reply(call, named(5))
     assert world.working()[0].work.startup.ti_context.dag_run.data_interval_end == january(5)
+
+
+def test_a_run_with_a_teardown_fails_if_the_timetable_gives_no_interval(world):
+    world.add("sales", TaskSpec(task_id="last", is_teardown=True), timetable=CustomTimetable())
+    world.trigger(days_ago=10_000)
+    world.reply(world.calls()[-1], error="It broke.")
+    assert [run.state for run in world.runs()] == ["failed"]
+
+
+def test_a_timetables_warning_comes_back_after_its_file_was_broken(world):
+    world.add(timetable=CustomTimetable())
+    world.reply(world.calls()[-1], error="It broke.")
+    world.scheduler.edit(lambda batch: registry.retire(batch, "sales"))
+    world.scheduler.step()
+    assert world.warnings() == ""
+    world.add(timetable=CustomTimetable())
+    world.reply(world.calls()[-1], error="It broke.")
+    assert "It broke." in world.warnings()

@@ -123,6 +123,7 @@ class Automation:
         self._watchers.review()
         if dag.record.is_stale:
             self._plans.forget(dag_id)
+            self._warnings.forget(dag_id)
         elif self._is_on:
             self._plans.replan(dag_id)
         self._wake(dag_id)

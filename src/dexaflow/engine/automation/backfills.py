@@ -11,7 +11,6 @@ from dexaflow.engine.memory.live_dag import LiveDag
 from dexaflow.engine.memory.live_run import LiveRun
 from dexaflow.engine.memory.world import World
 from dexaflow.engine.operating.clearing import clear_run
-from dexaflow.engine.operating.marking import mark_run
 from dexaflow.engine.runs import lifecycle, loading
 from dexaflow.engine.runs.creation import create_run, nonce, run_at
 from dexaflow.engine.runs.dags import set_scheduling_state
@@ -26,10 +25,10 @@ from dexaflow.model.backfill import (
     SkipReason,
     StoredBackfills,
 )
-from dexaflow.model.commands import ClearRun, MarkRun, SetSchedulingState
+from dexaflow.model.commands import ClearRun, SetSchedulingState
 from dexaflow.model.errors import ConflictError, NotFoundError, UserError
 from dexaflow.model.run import Run
-from dexaflow.model.states import RunState, RunType, SchedulingState, TriggeredBy
+from dexaflow.model.states import RunType, SchedulingState, TriggeredBy
 from dexaflow.model.timetable import RunInfo
 
 _ITEMS_PER_TURN = 100
@@ -132,7 +131,7 @@ class Backfills:
             self._world.save(item)
         for run in list(self._world.dags[backfill.dag_id].queued.values()):
             if run.record.backfill_id == backfill.id:
-                mark_run(self._world, MarkRun(run.key, RunState.FAILED))
+                lifecycle.fail_unstarted(self._world, run, "Its backfill was cancelled.")
         backfill.is_paused = True
         self._complete(backfill)
         return backfill

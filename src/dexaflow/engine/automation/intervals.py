@@ -6,10 +6,8 @@ from dexaflow.engine.automation.dag_warnings import DagWarnings, WarningKind
 from dexaflow.engine.automation.runtime_calls import RuntimeCalls
 from dexaflow.engine.memory.live_run import LiveRun
 from dexaflow.engine.memory.world import World
-from dexaflow.engine.operating.marking import mark_run
 from dexaflow.engine.runs import lifecycle
 from dexaflow.engine.timetables import is_custom
-from dexaflow.model.commands import MarkRun
 from dexaflow.model.questions import ManualRun
 from dexaflow.model.run import RunKey
 from dexaflow.model.states import RunState
@@ -57,7 +55,7 @@ class Intervals:
             self._warnings.set(key.dag_id, WarningKind.TIMETABLE, reason)
             for instance in run.unfinished_instances():
                 self._world.log(instance.id, reason)
-            mark_run(self._world, MarkRun(key, RunState.FAILED))
+            lifecycle.fail_unstarted(self._world, run, "Its run has no data interval.")
 
     def _waiting(self, key: RunKey) -> LiveRun | None:
         run = self._world.runs.get(key)

@@ -5,6 +5,7 @@ from uuid import UUID
 from msgspec import ValidationError, convert, structs
 
 from dexaflow.engine.graph import Graph
+from dexaflow.engine.memory.live_run import fits
 from dexaflow.engine.memory.world import World
 from dexaflow.engine.runs import creation, loading
 from dexaflow.engine.tasks.creation import map_region, new_region, refresh
@@ -21,9 +22,8 @@ def adopt_run(world: World, command: AdoptRun) -> list[TaskInstance]:
     dag = world.find_dag(past.dag_id)
     if not past.state.finished:
         raise UserError(f"Run {past.dag_run_id!r} is {past.state}, and has to end first.")
-    if len({(it.task_id, it.iteration, it.map_index) for it in past.instances}) < len(
-        past.instances
-    ):
+    keys = {(it.task_id, it.iteration, it.map_index) for it in past.instances}
+    if len(keys) < len(past.instances):
         raise UserError(f"Run {past.dag_run_id!r} has the same task instance twice.")
     record = _record(world, past, dag.version.id)
     creation.refuse_if_taken(world, dag, record)
@@ -35,6 +35,8 @@ def adopt_run(world: World, command: AdoptRun) -> list[TaskInstance]:
         if node := graph.nodes.get(instance.task_id):
             refresh(instance, record, node)
             instance.region_id = regions.of(instance)
+        if not (fits(instance, graph) or instance.state.finished):
+            instance.state = TaskState.REMOVED
         world.save(instance)
     run = loading.load(world, StoredRun(record, list(instances), list(regions.made.values())))
     loading.history_changed(world, dag, run)

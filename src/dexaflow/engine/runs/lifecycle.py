@@ -94,6 +94,13 @@ def start(world: World, run: LiveRun) -> None:
     callbacks.owe_run(world, run, CallbackKind.RUNNING, "started")
 
 
+def fail_unstarted(world: World, run: LiveRun, reason: str) -> None:
+    """Unlike a mark it spares no teardown, which would keep the run queued and decide its state."""
+    for instance in run.unfinished_instances():
+        transitions.move(world, run, instance, TaskState.SKIPPED, reason)
+    set_state(world, run, RunState.FAILED)
+
+
 def _let_earlier_runs_pass(world: World, dag: LiveDag) -> None:
     """A run that only waits for the past would hold its slot for ever against that very past."""
     stalled = _by_date(r for r in dag.looking_back if r.is_stalled and r.key.run_id in dag.counted)
