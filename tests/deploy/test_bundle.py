@@ -217,3 +217,11 @@ def test_compiling_a_copy_gives_the_same_bytes_though_the_dag_reads_the_clock(au
     assert files[0].read_bytes() == files[1].read_bytes()
     assert said[0]["digest"] == inspect(packed(author.root)).listing.digest
     assert b'"task_id": "w"' in zipfile.ZipFile(files[0]).read(bundle.SPECS)
+
+
+def test_a_deletion_that_is_not_committed_makes_its_project_dirty(author):
+    author.write({"dags/one/lib.py": ""})
+    head = author.commit()
+    (author.root / "dags/one/lib.py").unlink()
+    commits = [candidate.commit for candidate in Selection(author.root).everything()]
+    assert commits == [f"{head}-dirty", head]

@@ -183,5 +183,9 @@ async def test_a_file_as_windows_saves_it_and_an_archive_both_load(project):
             "inner.py", "import packed_name\nfrom airflow.sdk import DAG\nd = DAG(packed_name.NAME)"
         )
         archive.writestr("packed_name.py", "NAME = 'packed'")
+        archive.writestr(
+            "rows.py", "from airflow.sdk import asset\n@asset(schedule=None)\ndef rows(): 1"
+        )
     assert (await project.parse()).dags[0].spec.dag_id == "d"
-    assert (await project.parse("packed.zip")).dags[0].spec.dag_id == "packed"
+    packed = await project.parse("packed.zip")
+    assert [dag.spec.dag_id for dag in packed.dags] == ["packed", "rows"]

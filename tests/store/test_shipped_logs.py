@@ -74,3 +74,14 @@ def test_a_deleted_log_is_gone_from_the_storage_too(storage, tmp_path):
     assert list(logs.lines(LOG))
     logs.delete(LOG)
     assert list(logs.lines(LOG)) == []
+
+
+def test_a_chunk_that_a_power_cut_emptied_costs_no_other_lines(storage, tmp_path):
+    writer, reader = (ShippedLogs(storage, tmp_path / name) for name in "ab")
+    for number in range(3):
+        write(writer, number, number + 1)
+    sorted((tmp_path / "a/spool").iterdir())[1].write_bytes(b"")
+    writer.ship()
+    first, gap, last = reader.lines(LOG)
+    assert (first, last) == (LINES[0], LINES[2])
+    assert b"have not reached the storage" in gap

@@ -15,7 +15,7 @@ DAG = """
     from airflow.providers.standard.operators.bash import BashOperator
     from airflow.sdk import DAG, task
 
-    with DAG("sums", params={"divisor": 1}):
+    with DAG('sums', params={"divisor": 1}):
 
         @task
         def days():
@@ -38,11 +38,18 @@ DAG = """
             bash_command="touch ran-{{ ds }}-{{ ti.xcom_pull('number') | sum }}",
         )
     """
+READER = """
+    import airflow
+
+    def only_names_the_dag(ti):
+        return ti.xcom_pull(dag_id="sums")
+    """
 
 
 @pytest.fixture(scope="module")
 def lite(tmp_path_factory):
-    root = write_files(tmp_path_factory.mktemp("repo"), {"dags/sums.py": DAG})
+    files = {"dags/sums.py": DAG, "dags/reader.py": READER}
+    root = write_files(tmp_path_factory.mktemp("repo"), files)
     with running_lite(root, tmp_path_factory.mktemp("home")) as lite:
         yield lite
 

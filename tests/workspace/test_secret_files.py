@@ -54,6 +54,15 @@ def test_variables_are_read_as_airflow_writes_them(tmp_path):
     assert json.loads(variables_text([a, b], ".json")) == json.loads(text)
 
 
+def test_a_uri_may_have_a_url_among_its_options(tmp_path):
+    (found,) = read_connections(
+        saved(tmp_path, "c.env", "s3=aws://?endpoint_url=http://minio:9000")
+    )
+    assert (found.host, json.loads(found.extra)) == ("", {"endpoint_url": "http://minio:9000"})
+    with pytest.raises(InvalidFilesError, match="not of the form"):
+        read_connections(saved(tmp_path, "c.env", "api=http://me:secret@https://example.com"))
+
+
 def test_yaml_changes_no_password(tmp_path):
     text = (
         "db:\n  conn_type: x\n  login: NO\n  password: 0123\n  port: '80'\n  extra_dejson: {a: 1}"

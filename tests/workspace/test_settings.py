@@ -51,6 +51,11 @@ def test_all_bad_values_are_named_with_their_source(write):
     assert flag.startswith('AIRFLOW__SCHEDULER__USE_JOB_SCHEDULE cannot be "maybe"')
 
 
+def test_a_run_id_pattern_must_compile():
+    with pytest.raises(InvalidFilesError, match="Expected a regular expression"):
+        load_settings([], {"AIRFLOW__SCHEDULER__ALLOWED_RUN_ID_PATTERN": "^[a-z"})
+
+
 def test_of_a_generated_file_only_the_changes_count(root):
     generate = (
         "from airflow.configuration import write_default_airflow_configuration_if_needed as w; w()"

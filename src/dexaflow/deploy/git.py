@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -30,10 +29,14 @@ class Repository:
         which = ("--others", "--ignored", "--exclude-standard", "--directory")
         return self._paths("ls-files", "-z", "--full-name", *which)
 
-    def commit_of(self, files: Iterable[Path]) -> str | None:
-        if not self._head:
-            return None
-        return self._head if self._uncommitted.isdisjoint(files) else f"{self._head}-dirty"
+    @cached_property
+    def head(self) -> str:
+        """Empty before the first commit."""
+        return (_git(self._folder, "rev-parse", "--verify", "HEAD") or "").strip()
+
+    @cached_property
+    def uncommitted(self) -> set[Path]:
+        return self._differing_from(self.head)
 
     def changed_since(self, ref: str) -> set[Path]:
         """Since this line of work parted from `ref`, committed or not."""
@@ -44,14 +47,6 @@ class Repository:
                 "commit. In a shallow clone, fetch it first."
             )
         return self._differing_from(base.strip())
-
-    @cached_property
-    def _head(self) -> str:
-        return (_git(self._folder, "rev-parse", "--verify", "HEAD") or "").strip()
-
-    @cached_property
-    def _uncommitted(self) -> set[Path]:
-        return self._differing_from(self._head)
 
     def _differing_from(self, commit: str) -> set[Path]:
         tracked = self._paths("diff", "-z", "--name-only", "--no-renames", "--no-relative", commit)

@@ -35,7 +35,9 @@ class Candidate:
     @property
     def commit(self) -> str | None:
         repository = self._contents.repository
-        return repository.commit_of(self.files) if repository else None
+        if not (repository and repository.head):
+            return None
+        return repository.head + ("-dirty" if self.is_touched_by(repository.uncommitted) else "")
 
     def bundle(self, on_progress: Callable[[str], None]) -> Bundle:
         unlocked = self.unlocked

@@ -1,21 +1,24 @@
 """Airflow's URI form of a Connection: `type://login:password@host:port/schema?extra=value`."""
 
 import json
+import re
 from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlencode, urlsplit
 
 from dexaflow.model.data import Connection
 from dexaflow.model.errors import UserError
+
+_PROTOCOL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*://")
 
 
 def connection_from_uri(conn_id: str, uri: str) -> Connection:
     """The host may have a protocol of its own, as in `http://https://example.com`."""
     conn_type, separator, rest = uri.partition("://")
     try:
-        parts = urlsplit(rest if "://" in rest else f"//{rest}")
+        parts = urlsplit(rest if _PROTOCOL.match(rest) else f"//{rest}")
         port = parts.port
     except ValueError:
         raise _invalid(conn_id) from None
-    if not separator or ("://" in rest and not parts.netloc) or uri.count("://") > 2:
+    if not separator or (parts.netloc.endswith(":") and parts.path.startswith("//")):
         raise _invalid(conn_id)
     query = dict(parse_qsl(parts.query, keep_blank_values=True))
     conn_type = conn_type.lower().replace("-", "_")

@@ -17,7 +17,11 @@ from airflow import settings
 from airflow.dag_processing.bundles.local import LocalDagBundle
 from airflow.exceptions import AirflowClusterPolicySkipDag
 from airflow.sdk import DAG
-from airflow.sdk._shared.module_loading.dag_file import get_unique_dag_module_name
+from airflow.sdk._shared.module_loading.dag_file import (
+    get_unique_dag_module_name,
+    might_contain_dag_via_default_heuristic,
+)
+from airflow.sdk.configuration import conf
 from airflow.sdk.definitions._internal.contextmanager import DagContext
 from airflow.sdk.execution_time import task_runner
 
@@ -107,17 +111,17 @@ def _import(path: Path) -> list[tuple[Any, str]]:
 
 
 def _sources(path: Path) -> Iterator[tuple[str, bytes]]:
-    if path.suffix != ".zip":
+    if path.suffix.lower() != ".zip":
         yield str(path), path.read_bytes()
         return
     if str(path) not in sys.path:
         sys.path.insert(0, str(path))
+    takes_all = not conf.getboolean("core", "dag_discovery_safe_mode")
     with zipfile.ZipFile(path) as archive:
         for name in archive.namelist():
-            if name.endswith(".py") and not name.startswith("__MACOSX/"):
-                source = archive.read(name)
-                if b"airflow" in source.lower() and b"dag" in source.lower():
-                    yield f"{path}/{name}", source
+            is_source = name.endswith(".py") and not name.startswith("__MACOSX/")
+            if is_source and (takes_all or might_contain_dag_via_default_heuristic(name, archive)):
+                yield f"{path}/{name}", archive.read(name)
 
 
 def _execute(location: str, source: bytes) -> list[Any]:

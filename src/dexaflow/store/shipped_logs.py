@@ -125,6 +125,8 @@ class ShippedLogs(Logs):
             joined: list[tuple[_Piece, list[bytes]]] = []
             for piece in batch:
                 data = (self._spool / piece.name).read_bytes()
+                if len(data) != piece.end - piece.start:
+                    continue  # A power cut has emptied it. Joined, it would spoil its neighbours.
                 if joined and _continues(joined[-1][0], piece):
                     last, parts = joined.pop()
                     parts.append(data)

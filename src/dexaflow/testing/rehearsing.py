@@ -1,6 +1,6 @@
 """`dexaflow tasks test` and `render`: finds the Dag, and starts `stage` in its environment."""
 
-import os
+import re
 import subprocess
 import tempfile
 from contextlib import closing
@@ -12,6 +12,7 @@ from msgspec import msgpack, structs
 from dexaflow.model.data import Connection, Variable
 from dexaflow.model.errors import NotFoundError
 from dexaflow.model.rehearsal import Rehearsal
+from dexaflow.runtime.source import read_source
 from dexaflow.scheduler.local_state import WorkspaceState
 from dexaflow.scheduler.standalone import Notify
 from dexaflow.scheduler.trial import try_imports
@@ -46,8 +47,8 @@ def _find(workspace: Workspace, dag_id: str, notify: Notify) -> tuple[Project, P
     """Most Dags spell out their id, and then no file has to be imported twice."""
     projects = workspace.projects()
     owners = {file: p for p in projects if isinstance(p, Project) for file in p.dag_files}
-    spellings = [os.fsencode(form.format(dag_id)) for form in ('DAG("{}"', 'dag_id="{}"')]
-    plain = [file for file in owners if _declares(file.read_bytes(), spellings)]
+    declaration = re.compile(rf"""(\bDAG|@dag)\(\s*(dag_id\s*=\s*)?["']{re.escape(dag_id)}["']""")
+    plain = [file for file in owners if declaration.search(read_source(file))]
     if len(plain) == 1:
         return owners[plain[0]], plain[0]
     trial = try_imports(projects, notify)
@@ -57,9 +58,3 @@ def _find(workspace: Workspace, dag_id: str, notify: Notify) -> tuple[Project, P
         missing = f"There is no Dag {quoted(dag_id)} in {workspace.root}. {hint}"
         raise NotFoundError("\n".join([missing, *map(str, trial.problems)]))
     return owners[files[dag_id]], files[dag_id]
-
-
-def _declares(source: bytes, spellings: list[bytes]) -> bool:
-    """A sensor's `external_dag_id=` does not."""
-    dense = b"".join(source.split()).replace(b"_dag_id=", b"")
-    return any(spelling in dense for spelling in spellings)

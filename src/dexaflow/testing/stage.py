@@ -26,7 +26,6 @@ from dexaflow.testing.dag_test import trigger_of
 from dexaflow.testing.one_task import run_alone
 
 _FAILED = 2
-# What a branch chose would skip the task, which has been asked for by name.
 
 
 def perform(rehearsal: Rehearsal) -> int:
@@ -71,6 +70,7 @@ def _pushes(dag: Any, run: PastRun) -> Pushes:
     """Of a task in a loop, the last iteration's values count."""
     by_index: dict[str, dict[int, dict[str, Any]]] = defaultdict(lambda: defaultdict(dict))
     for xcom in run.xcoms:
+        # What a branch chose would skip the task, which has been asked for by name.
         if xcom.task_id in dag.task_dict and xcom.key != BRANCH_KEY:
             values = by_index[xcom.task_id][max(xcom.map_index, 0)]
             values[xcom.key] = xcom_value(xcom.key, xcom.value)

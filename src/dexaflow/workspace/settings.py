@@ -138,6 +138,11 @@ def _parse(field: str, text: str) -> Any:
         return _BOOLEANS[word]
     if field == "default_timezone":
         return _zone(text)
+    if field == "allowed_run_id_pattern":
+        try:
+            return re.compile(text).pattern
+        except re.error as error:
+            raise ValueError(f"Expected a regular expression: {error}") from None
     if field == "dag_ignore_file_syntax" and text not in ("glob", "regexp"):
         if text:
             raise ValueError("Expected glob or regexp")
