@@ -8,7 +8,7 @@ from pathlib import Path
 from airflow.models import DagBag
 from msgspec import msgpack
 
-from dexaflow.testing.bench import forget_history
+from dexaflow.testing.inline_run import forget_history
 from tests.conformance.outcomes import InstanceKey, Outcome, stable_xcoms
 from tests.conformance.recordings import Suite, load
 

@@ -35,10 +35,10 @@ SCRIPT = """
 PROBE = """
     import json, os, sys
     from unittest import mock
-    from dexaflow.runtime.inline import takeover
+    from dexaflow.runtime.inline import import_hooks
 
     sys.orig_argv[1:] = json.loads(sys.argv[1])
-    with mock.patch.object(sys.modules["dexaflow.runtime.inline"], "takeover") as patches:
+    with mock.patch.object(sys.modules["dexaflow.runtime.inline"], "import_hooks") as patches:
         import dexaflow.testing.hook
     print(json.dumps([patches.replace_dag_test.called, os.environ.get("DEXAFLOW_TESTING")]))
     """

@@ -3,7 +3,7 @@
 import typer
 
 from dexaflow.cli import task_changes
-from dexaflow.cli.rehearse import render, test
+from dexaflow.cli.task_test import render, test
 
 app = typer.Typer()
 _group = typer.Typer(no_args_is_help=True, help="Work with single tasks.")

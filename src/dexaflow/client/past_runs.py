@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import msgspec
 
 from dexaflow.client.rest import Client
-from dexaflow.model.rehearsal import PastRun, PastXCom
+from dexaflow.model.task_test import PastXCom, RunContext
 
 _RUN = "/api/v2/dags/{}/dagRuns/{}"
 _XCOMS = _RUN + "/taskInstances/{}/xcomEntries"
 
 
-def read_past_run(client: Client, dag_id: str, run_id: str, task_id: str) -> PastRun:
+def read_past_run(client: Client, dag_id: str, run_id: str, task_id: str) -> RunContext:
     """With the XComs of all the tasks that lead up to this one."""
-    run = msgspec.convert(client.get(_RUN, dag_id, run_id), PastRun)
+    run = msgspec.convert(client.get(_RUN, dag_id, run_id), RunContext)
     earlier = _upstream_of(client, dag_id, task_id)
     return msgspec.structs.replace(run, xcoms=tuple(_xcoms(client, dag_id, run_id, earlier)))
 

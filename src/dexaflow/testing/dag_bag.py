@@ -12,7 +12,7 @@ from msgspec import structs
 
 from dexaflow.model.codebase import Codebase
 from dexaflow.runtime.inline import dags
-from dexaflow.testing import places
+from dexaflow.testing import active_project
 from dexaflow.workspace import BrokenProject, find_dag_files, find_workspace
 from dexaflow.workspace.layout import existing
 
@@ -90,7 +90,7 @@ class DagBag:
         safe_mode: object = True,
     ) -> list[Any]:
         file, began = Path(filepath).absolute(), time.monotonic()
-        with places.visiting(file) as codebase:
+        with active_project.activated(file) as codebase:
             loaded = dags.load(_holding(codebase, file), file)
         problems = [problem.message for problem in loaded.problems]
         found = []
@@ -143,7 +143,7 @@ class DagBag:
                 self._note(project.root, [str(project.error)])
             else:
                 files += [file for file in project.dag_files if file.is_relative_to(scope)]
-        is_projects_own = scope == places.place_of(scope).root or self.import_errors
+        is_projects_own = scope == active_project.place_of(scope).root or self.import_errors
         return files if files or is_projects_own else find_dag_files(scope, workspace.settings)
 
     def _note(self, file: Path, problems: list[str]) -> None:
@@ -157,7 +157,7 @@ class DagBag:
 
 def _default() -> tuple[str, str]:
     """The folder of Dags, and the one to search, which for a workspace holds all its projects."""
-    with places.visiting(places.current().root) as codebase:
+    with active_project.activated(active_project.current().root) as codebase:
         chosen = os.environ.get(_FOLDER_SETTING, codebase.dags_folder)
         return chosen, (codebase.root if chosen == codebase.dags_folder else chosen)
 

@@ -14,12 +14,12 @@ from dexaflow.model.commands import TriggerRun
 from dexaflow.model.errors import UserError
 from dexaflow.model.spec import DagSpec
 from dexaflow.model.states import TriggeredBy
-from dexaflow.runtime.inline import dags, surroundings
+from dexaflow.runtime.inline import dags, process_state
 from dexaflow.runtime.inline.results import DagRun
 from dexaflow.runtime.inline.worker import Pushes
-from dexaflow.testing import places
-from dexaflow.testing.bench import Bench
-from dexaflow.testing.commentary import Commentary
+from dexaflow.testing import active_project
+from dexaflow.testing.inline_run import InlineRun
+from dexaflow.testing.printing import StatePrinter
 
 NOW: Any = object()
 """The default logical date. `None` gives a run without one."""
@@ -48,7 +48,7 @@ def dag_test(
     if use_executor:
         from dexaflow.testing.processes import run_in_processes
 
-        with surroundings.overlaid(os.environ, environ):
+        with process_state.overlaid(os.environ, environ):
             return DagRun(dag, run_in_processes(Path(dag.fileloc), trigger))
     return run_inline(dag, trigger, shape, environ=environ)
 
@@ -81,9 +81,12 @@ def run_inline(
     environ: Mapping[str, str] | None = None,
     only_task: str | None = None,
 ) -> DagRun:
-    with places.visiting(Path(dag.fileloc)) as codebase, surroundings.for_a_run(environ or {}):
-        bench = Bench(codebase, pushes or {}, Commentary(only_task))
-        return DagRun(dag, bench.run(dag, trigger, shape))
+    with (
+        active_project.activated(Path(dag.fileloc)) as codebase,
+        process_state.for_a_run(environ or {}),
+    ):
+        inline = InlineRun(codebase, pushes or {}, StatePrinter(only_task))
+        return DagRun(dag, inline.run(dag, trigger, shape))
 
 
 def _marked(spec: DagSpec, pattern: re.Pattern[str] | str) -> DagSpec:

@@ -6,7 +6,7 @@ The tasks see the frozen time. The engine keeps the real one, and so its timers 
 import sys
 from importlib import import_module
 
-from dexaflow.runtime.inline.takeover import once_imported
+from dexaflow.runtime.inline.import_hooks import once_imported
 
 _IMPORTED_ON_USE = (
     "dexaflow.testing.one_task",

@@ -6,11 +6,9 @@ only in a program that uses Airflow.
 
 import os
 import sys
-from contextlib import suppress
 from pathlib import Path
 
-from dexaflow.model.errors import UserError
-from dexaflow.runtime.inline import takeover
+from dexaflow.runtime.inline import import_hooks
 from dexaflow.testing import frozen_time
 from dexaflow.testing.nearby import may_be_in_a_project
 
@@ -32,22 +30,21 @@ def _install() -> None:
     if not is_pytest and _is_airflow_itself(sys.orig_argv[1:]):
         os.environ[SWITCH] = "off"  # for the processes that it starts
         return
-    takeover.leave_home_alone()
-    takeover.replace_dag_test(_DAG_TEST)
-    takeover.replace_dag_bag("dexaflow.testing.dag_bag")
-    if is_pytest or not takeover.has_database():
-        takeover.keep_secrets_in_memory()
+    import_hooks.skip_log_folder()
+    import_hooks.replace_dag_test(_DAG_TEST)
+    import_hooks.replace_dag_bag("dexaflow.testing.dag_bag")
+    if is_pytest or not import_hooks.has_database():
+        import_hooks.keep_secrets_in_memory()
     if is_pytest:
         frozen_time.exempt_our_modules()
     else:
-        takeover.hurry_a_script(_DAG_TEST)
+        import_hooks.speed_up_script(_DAG_TEST)
     script = Path(sys.argv[0] if sys.argv else "")
     path = script.absolute() if script.suffix == ".py" else Path.cwd()
     if not is_pytest and may_be_in_a_project(path):
-        from dexaflow.testing import places
+        from dexaflow.testing import active_project
 
-        with suppress(UserError):  # `dag.test()` and `DagBag` meet it again, and report it.
-            places.settle_around(path)
+        active_project.activate(path)
 
 
 def _is_airflow_itself(arguments: list[str]) -> bool:

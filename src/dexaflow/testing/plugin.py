@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Callable, Generator, Iterator, MutableMapping
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -33,7 +32,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
         from dexaflow.testing import frozen_time
 
         frozen_time.exempt_our_modules()
-        _settle_around(path)
+        _activate(path)
         early_config.pluginmanager.register(_FollowTheTests())
 
 
@@ -48,8 +47,8 @@ def pytest_collection_finish() -> None:
 
 
 def pytest_runtest_logfinish() -> None:
-    if bench := sys.modules.get("dexaflow.testing.bench"):
-        bench.forget_history()
+    if inline_run := sys.modules.get("dexaflow.testing.inline_run"):
+        inline_run.forget_history()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -81,15 +80,13 @@ class _FollowTheTests:
     def _follow(self, path: Path) -> None:
         if path != self._last:
             self._last = path
-            _settle_around(path)
+            _activate(path)
 
 
-def _settle_around(path: Path) -> None:
-    from dexaflow.model.errors import UserError
-    from dexaflow.testing import places
+def _activate(path: Path) -> None:
+    from dexaflow.testing import active_project
 
-    with suppress(UserError):  # `dag.test()` and `DagBag` meet it again, and report it.
-        places.settle_around(path)
+    active_project.activate(path)
 
 
 @pytest.fixture(scope="session")
@@ -100,10 +97,10 @@ def _dag_bags() -> dict[Path, Any]:
 @pytest.fixture
 def dag_bag(_dag_bags: dict[Path, Any]) -> Any:
     """The `DagBag` of the test's project. Its files are imported once for all tests."""
-    from dexaflow.testing import places
+    from dexaflow.testing import active_project
     from dexaflow.testing.dag_bag import DagBag
 
-    if (root := places.current().root) not in _dag_bags:
+    if (root := active_project.current().root) not in _dag_bags:
         _dag_bags[root] = DagBag()
     return _dag_bags[root]
 
@@ -121,7 +118,7 @@ def airflow_variables(
     _secrets_restored: None, monkeypatch: pytest.MonkeyPatch
 ) -> MutableMapping[str, Any]:
     """The Variables of this test: `airflow_variables["region"] = "north"`."""
-    from dexaflow.testing.stand_ins import Variables
+    from dexaflow.testing.secret_fixtures import Variables
 
     return Variables(partial(monkeypatch.delenv, raising=False))
 
@@ -131,7 +128,7 @@ def airflow_connections(
     _secrets_restored: None, monkeypatch: pytest.MonkeyPatch
 ) -> MutableMapping[str, Any]:
     """The Connections of this test: `airflow_connections["db"] = "postgres://localhost/shop"`."""
-    from dexaflow.testing.stand_ins import Connections
+    from dexaflow.testing.secret_fixtures import Connections
 
     return Connections(partial(monkeypatch.delenv, raising=False))
 

@@ -8,10 +8,10 @@ from msgspec import Struct
 
 from dexaflow.model.errors import UserError
 from dexaflow.scheduler.standalone import Notify
+from dexaflow.testing.active_project import place_of
 from dexaflow.testing.integrity import Check, check_integrity
 from dexaflow.testing.junit import Report
 from dexaflow.testing.levels import Level
-from dexaflow.testing.places import place_of
 from dexaflow.testing.suites import Suite, find_suites, is_test_file, run_suite
 from dexaflow.workspace import BrokenProject, Problem, Project, find_workspace
 from dexaflow.workspace.layout import existing

@@ -11,8 +11,8 @@ from msgspec import Struct, structs
 from dexaflow.model.errors import UserError
 from dexaflow.scheduler.standalone import Notify
 from dexaflow.testing import levels
+from dexaflow.testing.active_project import TESTS_FOLDER, place_of
 from dexaflow.testing.levels import Level
-from dexaflow.testing.places import TESTS_FOLDER, place_of
 from dexaflow.workspace import Project, Workspace
 from dexaflow.workspace.discovery import walk
 from dexaflow.workspace.environments import Environment, prepare_environment

@@ -268,7 +268,7 @@ def test_async_tasks_and_tests_have_their_own_loops():
 
 
 def test_a_triggered_dag_is_found_in_the_project_and_run_again():
-    from dexaflow.runtime.inline.takeover import declared_dags
+    from dexaflow.runtime.inline.import_hooks import declared_dags
 
     declared_dags.pop("child", None)
     with DAG("parent") as dag:

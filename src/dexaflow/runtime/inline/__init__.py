@@ -1,10 +1,10 @@
 """Runs users' code in the process that asks for it, as `dag.test()` and `DagBag` do.
 
-- `takeover` puts those two in the place of Airflow's, and `secrets` stands in for its database.
+- `import_hooks` puts those two in the place of Airflow's, and `secrets` stands in for its database.
 - `agent` is the usual agent, whose workers are turns on the calling thread. `worker` takes them.
-- `switchboard` leads the SDK's requests to whoever answers them, and `surroundings` keeps a task
-  from changing the process.
+- `comms_router` leads the SDK's requests to whoever answers them, and `process_state` undoes what
+  a task does to the process.
 - `dags` makes a Dag ready to run, and `results` is what a test gets back.
 
-Import from the modules: `takeover` runs while Airflow is still being imported.
+Import from the modules: `import_hooks` runs while Airflow is still being imported.
 """

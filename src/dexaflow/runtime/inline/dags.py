@@ -19,7 +19,7 @@ from dexaflow.model.errors import UserError
 from dexaflow.model.spec import DagSpec
 from dexaflow.runtime import sdk_patches
 from dexaflow.runtime.describe import describe_dag
-from dexaflow.runtime.inline.surroundings import signals_kept
+from dexaflow.runtime.inline.process_state import signals_kept
 from dexaflow.runtime.loading import DagFile, import_time_limit, load_file
 from dexaflow.runtime.parsing import describe_file
 

@@ -14,7 +14,7 @@ from dexaflow.model.changes import StoredRun
 from dexaflow.model.data import RETURN_KEY
 
 
-class Ending(Struct, frozen=True):
+class FinishedRun(Struct, frozen=True):
     """A run that is over, with all that its tries left."""
 
     stored: StoredRun
@@ -26,19 +26,19 @@ class Ending(Struct, frozen=True):
 class DagRun:
     """It also has the fields of the run's record, such as `run_id`, `conf` and the dates."""
 
-    def __init__(self, dag: Any, ending: Ending) -> None:
-        self._record = ending.stored.run
+    def __init__(self, dag: Any, finished: FinishedRun) -> None:
+        self._record = finished.stored.run
         self.dag = dag
         self.state = DagRunState(self._record.state.value)
         self.task_instances = [
-            TaskInstance(self, record, ending.errors.get(record.id))
-            for record in sorted(ending.stored.instances, key=lambda record: record.key)
+            TaskInstance(self, record, finished.errors.get(record.id))
+            for record in sorted(finished.stored.instances, key=lambda record: record.key)
         ]
         by_id = {instance.id: instance for instance in self.task_instances}
-        for xcom in ending.xcoms:
+        for xcom in finished.xcoms:
             if instance := by_id.get(xcom.try_id):
                 instance._xcoms[xcom.key] = xcom
-        for rendered in ending.rendered:
+        for rendered in finished.rendered:
             if instance := by_id.get(rendered.try_id):
                 instance.rendered_fields = rendered.fields
 

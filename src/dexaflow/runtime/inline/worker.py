@@ -19,10 +19,10 @@ from dexaflow.model.protocol import TaskWork
 from dexaflow.model.sdk.startup import StartupDetails
 from dexaflow.runtime import sdk_patches, tasks
 from dexaflow.runtime.callbacks import run_callback
-from dexaflow.runtime.inline import surroundings
+from dexaflow.runtime.inline import process_state
 from dexaflow.runtime.inline.agent import Turn, Turns
+from dexaflow.runtime.inline.comms_router import CommsRouter
 from dexaflow.runtime.inline.secrets import IdleComms
-from dexaflow.runtime.inline.switchboard import Switchboard
 from dexaflow.runtime.loading import DagFile
 from dexaflow.runtime.orders import (
     NO_REQUEST,
@@ -44,7 +44,7 @@ from dexaflow.runtime.worker.comms import new_comms
 
 Pushes = Mapping[str, Sequence[Mapping[str, Any]]]
 """For a task that is not to run, the XComs that each of its instances pushes instead."""
-Enlist = Callable[[Callable[[Any], bool], bool], None]
+EnsureDag = Callable[[Callable[[Any], bool], bool], None]
 """Makes the first Dag that passes this test known to the engine, if need be with no history."""
 
 _NEEDS_A_DAG = (comms.TriggerDagRun, comms.GetDag)
@@ -54,15 +54,15 @@ _SECONDS_FOR_TRIGGERS_TO_END = 3.0
 
 
 class InlineWorker:
-    def __init__(self, turns: Turns, pushes: Pushes, enlist: Enlist) -> None:
+    def __init__(self, turns: Turns, pushes: Pushes, ensure_dag: EnsureDag) -> None:
         self.files: dict[str, DagFile] = {}
         """By Dag id."""
         self.errors: dict[Any, BaseException] = {}
         """What each try raised, by its id."""
         self._turns = turns
         self._pushes = pushes
-        self._enlist = enlist
-        self._switchboard = Switchboard(IdleComms(), self._before_request)
+        self._ensure_dag = ensure_dag
+        self._router = CommsRouter(IdleComms(), self._before_request)
         self._trigger_threads: list[threading.Thread] = []
         self._reads: list[Counter[str]] = []
         """What each execution that is under way has read, the innermost last."""
@@ -81,7 +81,7 @@ class InlineWorker:
                 finalize(ti, state, context, log, error)
 
         with (
-            sdk_patches.talking_to(self._switchboard),
+            sdk_patches.talking_to(self._router),
             sdk_patches.replaced(task_runner, "finalize", note_error),
         ):
             while turn := self._turns.take():
@@ -103,17 +103,17 @@ class InlineWorker:
         succeeded = False
         try:
             with (
-                self._switchboard.task_on(new_comms(turn.end)),
-                surroundings.for_an_execution(turn.end.fileno()),
+                self._router.task_on(new_comms(turn.end)),
+                process_state.for_an_execution(turn.end.fileno()),
             ):
-                succeeded = contextvars.copy_context().run(self._obey, order, turn)
+                succeeded = contextvars.copy_context().run(self._carry_out, order, turn)
                 if self._interruption:
                     raise self._interruption
         finally:
             self._reads.pop()
             turn.finish(0 if succeeded else 1)
 
-    def _obey(self, order: Order | None, turn: Turn) -> bool:
+    def _carry_out(self, order: Order | None, turn: Turn) -> bool:
         match order:
             case RunTask(TaskWork(startup)):
                 return self._run_task(self.files[startup.ti.dag_id], startup)
@@ -131,7 +131,7 @@ class InlineWorker:
             ti = tasks.runtime_instance(loaded, task, startup, "running")
             _push(ti, pushes[min(max(identity.map_index, 0), len(pushes) - 1)])
             return True
-        with surroundings.for_a_task(task):
+        with process_state.for_a_task(task):
             return tasks.run_task(loaded, startup)
 
     def _answer(self, question: Any) -> JobDone:
@@ -150,7 +150,7 @@ class InlineWorker:
 
         def host() -> None:
             with turn.end:
-                host_triggers(turn.end, dags_folder, self._switchboard.triggers_on)
+                host_triggers(turn.end, dags_folder, self._router.triggers_on)
 
         thread = threading.Thread(target=host, name="dexaflow-triggers", daemon=True)
         self._trigger_threads.append(thread)
@@ -163,9 +163,9 @@ class InlineWorker:
         if isinstance(request, comms.RetryTask):
             request.retry_delay_seconds = 0
         elif isinstance(request, _NEEDS_A_DAG):
-            self._enlist(lambda dag: dag.dag_id == request.dag_id, True)
+            self._ensure_dag(lambda dag: dag.dag_id == request.dag_id, True)
         elif isinstance(request, comms.GetAssetByName | comms.GetAssetByUri):
-            self._enlist(partial(_declares_asset, request), False)
+            self._ensure_dag(partial(_declares_asset, request), False)
         elif isinstance(request, _WATCHES_A_RUN) or self._is_polling(request):
             # The run that this task waits for needs the thread that this task is on.
             while turn := self._turns.take(under_way=len(self._reads)):

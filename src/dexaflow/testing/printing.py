@@ -16,7 +16,7 @@ from dexaflow.store import Logs
 _ROUTINE = (TaskState.NONE, TaskState.SCHEDULED, TaskState.QUEUED, TaskState.RUNNING)
 
 
-class Commentary(Observer):
+class StatePrinter(Observer):
     def __init__(self, only_task: str | None = None) -> None:
         self._only_task = only_task
         self._states: dict[UUID, str] = {}

@@ -16,7 +16,7 @@ class PastXCom(Struct, frozen=True):
     """As the SDK serialised it."""
 
 
-class PastRun(Struct, frozen=True, kw_only=True):
+class RunContext(Struct, frozen=True, kw_only=True):
     """The run that a task takes itself to be in. The names are those of the REST API."""
 
     dag_run_id: str | None = None
@@ -30,10 +30,10 @@ class PastRun(Struct, frozen=True, kw_only=True):
     xcoms: tuple[PastXCom, ...] = ()
 
 
-class Rehearsal(Struct, frozen=True, kw_only=True):
+class TaskTest(Struct, frozen=True, kw_only=True):
     dag_id: str
     task_id: str
-    run: PastRun
+    run: RunContext
     only_render: bool = False
     debug: bool = False
     file: str = ""

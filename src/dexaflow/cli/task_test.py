@@ -24,15 +24,15 @@ def test(
     target: TargetOption = None,
 ) -> None:
     """Run one task here, from the local files, and record nothing. Exits 2 if it fails."""
-    _rehearse(dag, task, run, target, debug=pdb)
+    _run(dag, task, run, target, debug=pdb)
 
 
 def render(dag: str, task: str, run: RunOption = None, target: TargetOption = None) -> None:
     """Show a task's templated fields, from the local files, without running it."""
-    _rehearse(dag, task, run, target, only_render=True)
+    _run(dag, task, run, target, only_render=True)
 
 
-def _rehearse(
+def _run(
     dag: str,
     task: str,
     run_id: str | None,
@@ -43,14 +43,14 @@ def _rehearse(
 ) -> None:
     from dexaflow.client import connect
     from dexaflow.client.past_runs import read_past_run
-    from dexaflow.model.rehearsal import PastRun, Rehearsal
-    from dexaflow.testing.rehearsing import rehearse
+    from dexaflow.model.task_test import RunContext, TaskTest
+    from dexaflow.testing.task_command import run_task_test
 
-    run = PastRun(logical_date=datetime.now(UTC))
+    run = RunContext(logical_date=datetime.now(UTC))
     if run_id:
         run = read_past_run(connect(target), dag, run_id, task)
-    rehearsal = Rehearsal(dag_id=dag, task_id=task, run=run, only_render=only_render, debug=debug)
+    request = TaskTest(dag_id=dag, task_id=task, run=run, only_render=only_render, debug=debug)
     if debug:
         signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the debugger.
-    status = rehearse(rehearsal, Path.cwd(), notify)
+    status = run_task_test(request, Path.cwd(), notify)
     raise typer.Exit(status if status >= 0 else 128 - status)

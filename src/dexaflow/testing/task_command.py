@@ -1,4 +1,4 @@
-"""`dexaflow tasks test` and `render`: finds the Dag, and starts `stage` in its environment."""
+"""`dexaflow tasks test` and `render`: finds the Dag, and starts `task_process` for it."""
 
 import re
 import subprocess
@@ -11,7 +11,7 @@ from msgspec import msgpack, structs
 
 from dexaflow.model.data import Connection, Variable
 from dexaflow.model.errors import NotFoundError
-from dexaflow.model.rehearsal import Rehearsal
+from dexaflow.model.task_test import TaskTest
 from dexaflow.runtime.source import read_source
 from dexaflow.scheduler.local_state import WorkspaceState
 from dexaflow.scheduler.standalone import Notify
@@ -21,25 +21,29 @@ from dexaflow.workspace.environments import prepare_environment
 from dexaflow.workspace.problems import quoted, suggestion
 
 
-def rehearse(rehearsal: Rehearsal, near: Path, notify: Notify) -> int:
+def run_task_test(request: TaskTest, near: Path, notify: Notify) -> int:
     """Gives the exit status. The task has copies of the workspace's Variables and Connections."""
     workspace = find_workspace(near)
-    project, file = _find(workspace, rehearsal.dag_id, notify)
+    project, file = _find(workspace, request.dag_id, notify)
     environment = uvloop.run(prepare_environment(project, notify))
     with closing(WorkspaceState(workspace.root).open_store()) as store, store.transaction() as tx:
         variables, connections = tuple(tx.all(Variable)), tuple(tx.all(Connection))
-    rehearsal = structs.replace(
-        rehearsal, file=str(file), variables=variables, connections=connections
-    )
+    request = structs.replace(request, file=str(file), variables=variables, connections=connections)
     # Standard input is the debugger's, and a file with no name keeps the secrets out of sight.
-    with tempfile.TemporaryFile() as brief:
-        brief.write(msgpack.encode(rehearsal))
-        brief.seek(0)
+    with tempfile.TemporaryFile() as handover:
+        handover.write(msgpack.encode(request))
+        handover.seek(0)
         return subprocess.run(
-            [environment.python, "-P", "-m", "dexaflow.testing.stage", str(brief.fileno())],
+            [
+                environment.python,
+                "-P",
+                "-m",
+                "dexaflow.testing.task_process",
+                str(handover.fileno()),
+            ],
             cwd=project.root,
             env=environment.activated(project.environ) | {"DEXAFLOW_TESTING": "on"},
-            pass_fds=[brief.fileno()],
+            pass_fds=[handover.fileno()],
         ).returncode
 
 

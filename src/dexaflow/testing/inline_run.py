@@ -18,23 +18,25 @@ import uvloop
 from msgspec import structs
 
 from dexaflow.executors.inline import InlineExecutor
+from dexaflow.model.changes import StoredRun
 from dexaflow.model.codebase import Codebase
 from dexaflow.model.commands import DeleteDag, RegisterDag, TriggerRun
 from dexaflow.model.dag import Dag, Origin
-from dexaflow.model.data import Connection, Variable
+from dexaflow.model.data import Connection, RenderedFields, Variable, XCom
 from dexaflow.model.errors import UserError
 from dexaflow.model.spec import DagSpec
 from dexaflow.model.states import SchedulingState
 from dexaflow.runtime.inline import dags, secrets
 from dexaflow.runtime.inline.agent import SLOTS, Turns
-from dexaflow.runtime.inline.results import Ending
+from dexaflow.runtime.inline.import_hooks import declared_dags
+from dexaflow.runtime.inline.results import FinishedRun
 from dexaflow.runtime.inline.worker import InlineWorker, Pushes
 from dexaflow.scheduler import Observer, Scheduler, single_run
 from dexaflow.scheduler.batch import Batch
+from dexaflow.store import Store
 from dexaflow.store.scratch import ScratchStore
-from dexaflow.testing.commentary import PrintedLogs
-from dexaflow.testing.endings import ending_of
-from dexaflow.testing.neighbours import find_dag
+from dexaflow.testing.dag_bag import DagBag
+from dexaflow.testing.printing import PrintedLogs
 from dexaflow.workspace import load_settings
 
 _A_YEAR = timedelta(days=365).total_seconds()
@@ -49,7 +51,13 @@ def forget_history() -> None:
         _store().empty()
 
 
-class Bench:
+def read_finished(store: Store, stored: StoredRun) -> FinishedRun:
+    """What a run has left, before its store is thrown away."""
+    with store.transaction() as transaction:
+        return FinishedRun(stored, transaction.all(XCom), transaction.all(RenderedFields))
+
+
+class InlineRun:
     def __init__(self, codebase: Codebase, pushes: Pushes, observer: Observer) -> None:
         settings = structs.replace(
             load_settings([], os.environ).settings,
@@ -61,14 +69,16 @@ class Bench:
         )
         self._codebase = codebase
         self._turns = Turns()
-        self._worker = InlineWorker(self._turns, pushes, self._enlist)
+        self._worker = InlineWorker(self._turns, pushes, self._ensure_dag)
         self._scheduler = Scheduler(_store(), PrintedLogs(), settings)
         self._scheduler.observers.append(observer)
-        self._ended: Future[Ending] = Future()
+        self._ended: Future[FinishedRun] = Future()
         self._fault: BaseException | None = None
         self._started = threading.Event()
 
-    def run(self, dag: Any, trigger: TriggerRun, shape: Callable[[DagSpec], DagSpec]) -> Ending:
+    def run(
+        self, dag: Any, trigger: TriggerRun, shape: Callable[[DagSpec], DagSpec]
+    ) -> FinishedRun:
         """`shape` changes what the engine is told of the Dag."""
         if not _in_use.acquire(blocking=False):
             raise UserError(
@@ -83,9 +93,9 @@ class Bench:
         finally:
             _in_use.release()
 
-    def _run(self, spec: DagSpec, trigger: TriggerRun) -> Ending:
+    def _run(self, spec: DagSpec, trigger: TriggerRun) -> FinishedRun:
         thread = threading.Thread(
-            target=lambda: uvloop.run(self._conduct(spec, trigger)),
+            target=lambda: uvloop.run(self._schedule(spec, trigger)),
             name="dexaflow-scheduler",
             daemon=True,
         )
@@ -101,24 +111,24 @@ class Bench:
             thread.join()
         return structs.replace(self._ended.result(), errors=self._worker.errors)
 
-    async def _conduct(self, spec: DagSpec, trigger: TriggerRun) -> None:
+    async def _schedule(self, spec: DagSpec, trigger: TriggerRun) -> None:
         self._loop, self._task = asyncio.get_running_loop(), asyncio.current_task()
-        self._loop.set_exception_handler(self._break_down)
+        self._loop.set_exception_handler(self._on_loop_error)
         self._started.set()
         try:
-            self._lend_secrets()
+            self._copy_secrets_in()
             self._scheduler.serve(self._codebase)
             async with self._scheduler.running(InlineExecutor(self._turns)):
                 await self._register(spec)
                 stored = await single_run.run_to_end(self._scheduler, trigger)
-            self._take_back_variables()
-            self._ended.set_result(ending_of(_store(), stored))
+            self._copy_variables_out()
+            self._ended.set_result(read_finished(_store(), stored))
         except BaseException as error:
             self._ended.set_exception(self._fault or error)
         finally:
             self._turns.close()
 
-    def _break_down(self, _loop: object, context: dict[str, Any]) -> None:
+    def _on_loop_error(self, _loop: object, context: dict[str, Any]) -> None:
         """A message that was lost to a fault would leave the test waiting for ever."""
         if not self._fault and (fault := context.get("exception")):
             self._fault = fault
@@ -138,11 +148,14 @@ class Bench:
         )
         return structs.replace(spec, tasks=tasks, max_active_tasks=min(spec.max_active_tasks, 1))
 
-    def _enlist(self, is_wanted: Callable[[Any], bool], afresh: bool) -> None:
+    def _ensure_dag(self, is_wanted: Callable[[Any], bool], afresh: bool) -> None:
         known = (dag for file in self._worker.files.values() for dag in file.dags.values())
         if any(map(is_wanted, known)):
             return
-        if dag := find_dag(is_wanted, self._codebase.dags_folder):
+        # Among those that this process has made, and only then in the project's files.
+        dag = next(filter(is_wanted, declared_dags.values()), None)
+        dag = dag or next(filter(is_wanted, DagBag(self._codebase.dags_folder).dags.values()), None)
+        if dag:
             registering = self._register(self._adopt(dag), afresh)
             asyncio.run_coroutine_threadsafe(registering, self._loop).result()
 
@@ -161,12 +174,12 @@ class Bench:
         forgotten = asyncio.wrap_future(self._scheduler.edit(forget_earlier_test))
         await asyncio.gather(forgotten, single_run.register(self._scheduler, [command], ()))
 
-    def _lend_secrets(self) -> None:
+    def _copy_secrets_in(self) -> None:
         with _store().transaction() as transaction:
             transaction.delete(*transaction.all(Variable), *transaction.all(Connection))
             transaction.save(*secrets.variables.values(), *secrets.connections.values())
 
-    def _take_back_variables(self) -> None:
+    def _copy_variables_out(self) -> None:
         with _store().transaction() as transaction:
             variables = transaction.all(Variable)
         secrets.variables.clear()

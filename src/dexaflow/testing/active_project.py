@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import NamedTuple
 
 from dexaflow.model.codebase import Codebase
+from dexaflow.model.errors import UserError
 from dexaflow.runtime import sdk_patches
 from dexaflow.runtime.airflow_home import home_variables
 from dexaflow.runtime.inline import secrets
@@ -36,15 +37,15 @@ class Place(NamedTuple):
         return not any((self.workspace / sign).exists() for sign in signs)
 
 
-class _Stay(NamedTuple):
+class _Active(NamedTuple):
     place: Place
     codebase: Codebase
     undo: ExitStack
 
 
-_stay: _Stay | None = None
+_active: _Active | None = None
 _codebases: dict[Place, Codebase] = {}
-_shelved: dict[Path, dict[str, ModuleType]] = {}
+_displaced: dict[Path, dict[str, ModuleType]] = {}
 """The modules that a namesake has displaced, by the file or package that they came from."""
 
 
@@ -59,42 +60,43 @@ def place_of(path: Path) -> Place:
 
 
 def current() -> Place:
-    return _stay.place if _stay else place_of(Path.cwd())
+    return _active.place if _active else place_of(Path.cwd())
 
 
-def settle_around(path: Path) -> None:
-    """Until the process settles elsewhere. A bare folder is no place to settle in."""
-    if path.exists() and not (place := place_of(path)).is_bare:
-        _move_to(place)
+def activate(path: Path) -> None:
+    """The project around this path, if there is one, until another is activated."""
+    with suppress(UserError):  # `dag.test()` and `DagBag` meet it again, and report it.
+        if path.exists() and not (place := place_of(path)).is_bare:
+            _switch_to(place)
 
 
 @contextmanager
-def visiting(path: Path) -> Iterator[Codebase]:
+def activated(path: Path) -> Iterator[Codebase]:
     """Code in a bare folder, or with no file, counts as that of the present project."""
-    home = _stay and _stay.place
+    previous = _active and _active.place
     place = place_of(path) if os.path.exists(path) else current()  # noqa: PTH110 (long names)
     try:
-        _move_to(home if home and place.is_bare else place)
-        assert _stay
-        yield _stay.codebase
+        _switch_to(previous if previous and place.is_bare else place)
+        assert _active
+        yield _active.codebase
     finally:
-        _move_to(home or None)
+        _switch_to(previous or None)
 
 
-def _move_to(place: Place | None) -> None:
-    global _stay
-    if not _stay or _stay.place != place:
-        if _stay:
-            _stay.undo.close()
-            _stay = None
+def _switch_to(place: Place | None) -> None:
+    global _active
+    if not _active or _active.place != place:
+        if _active:
+            _active.undo.close()
+            _active = None
         if place:
             # Only now is the environment free of the last project's variables.
             if place not in _codebases:
                 _codebases[place] = _describe(place)
-            _stay = _Stay(place, _codebases[place], _enter(place, _codebases[place]))
-    if _stay and "airflow.settings" in sys.modules:
-        plugins = _stay.codebase.plugins_folder or str(_stay.place.root / "plugins")
-        sdk_patches.point_at(_stay.codebase.dags_folder, plugins)
+            _active = _Active(place, _codebases[place], _enter(place, _codebases[place]))
+    if _active and "airflow.settings" in sys.modules:
+        plugins = _active.codebase.plugins_folder or str(_active.place.root / "plugins")
+        sdk_patches.point_at(_active.codebase.dags_folder, plugins)
 
 
 def _describe(place: Place) -> Codebase:
@@ -141,7 +143,7 @@ def _enter(place: Place, codebase: Codebase) -> ExitStack:
             os.environ[name] = value
             undo.callback(_unset, name, value)
     if place.root != place.workspace:
-        _make_way_for(place)
+        _swap_modules_for(place)
     for folder in codebase.sys_path:
         if folder not in sys.path:
             sys.path.append(folder)
@@ -149,23 +151,23 @@ def _enter(place: Place, codebase: Codebase) -> ExitStack:
     return undo
 
 
-def _make_way_for(place: Place) -> None:
+def _swap_modules_for(place: Place) -> None:
     """Its modules take the place of other projects' modules of the same names."""
     for entry in place.root.iterdir():
         name = entry.name.removesuffix(".py")
         source = _source_of(sys.modules.get(name))
-        if source and _is_rivals(source, place):
+        if source and _is_in_other_project(source, place):
             names = [each for each in sys.modules if each.partition(".")[0] == name]
-            _shelved[source] = {each: sys.modules.pop(each) for each in names}
+            _displaced[source] = {each: sys.modules.pop(each) for each in names}
         if name not in sys.modules:
-            sys.modules.update(_shelved.pop(entry, {}))
+            sys.modules.update(_displaced.pop(entry, {}))
     # pytest puts each test's folder first on the path, and leaves it there.
     for folder in map(Path, sys.path[:]):
-        if _is_rivals(folder, place):
+        if _is_in_other_project(folder, place):
             _leave_path(str(folder))
 
 
-def _is_rivals(path: Path, place: Place) -> bool:
+def _is_in_other_project(path: Path, place: Place) -> bool:
     return layout.project_root(path, place.workspace) not in (place.workspace, place.root)
 
 

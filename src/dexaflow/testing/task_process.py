@@ -1,4 +1,4 @@
-"""The program that runs or renders one task. Its argument is a descriptor of its `Rehearsal`."""
+"""The program that runs or renders one task. Its argument is a descriptor of its `TaskTest`."""
 
 import io
 import os
@@ -14,13 +14,13 @@ from msgspec import json, msgpack, structs
 from dexaflow.model.commands import TriggerRun
 from dexaflow.model.data import BRANCH_KEY
 from dexaflow.model.errors import NotFoundError, UserError
-from dexaflow.model.rehearsal import PastRun, Rehearsal
 from dexaflow.model.states import RunType, TaskState
+from dexaflow.model.task_test import RunContext, TaskTest
 from dexaflow.model.timetable import DataInterval
-from dexaflow.runtime.inline import secrets, surroundings, takeover
+from dexaflow.runtime.inline import import_hooks, process_state, secrets
 from dexaflow.runtime.inline.results import TaskInstance, xcom_value
 from dexaflow.runtime.inline.worker import Pushes
-from dexaflow.testing import places
+from dexaflow.testing import active_project
 from dexaflow.testing.dag_bag import DagBag
 from dexaflow.testing.dag_test import trigger_of
 from dexaflow.testing.one_task import run_alone
@@ -28,34 +28,34 @@ from dexaflow.testing.one_task import run_alone
 _FAILED = 2
 
 
-def perform(rehearsal: Rehearsal) -> int:
-    takeover.keep_secrets_in_memory()
-    secrets.variables.update((each.key, each) for each in rehearsal.variables)
-    secrets.connections.update((each.conn_id, each) for each in rehearsal.connections)
-    places.settle_around(Path(rehearsal.file))
-    bag = DagBag(rehearsal.file)
-    if not (dag := bag.get_dag(rehearsal.dag_id)):
-        raise NotFoundError(f"{rehearsal.file} does not give the Dag {rehearsal.dag_id!r}.")
-    trigger, pushes = _trigger(dag, rehearsal.run), _pushes(dag, rehearsal.run)
+def main(request: TaskTest) -> int:
+    import_hooks.keep_secrets_in_memory()
+    secrets.variables.update((each.key, each) for each in request.variables)
+    secrets.connections.update((each.conn_id, each) for each in request.connections)
+    active_project.activate(Path(request.file))
+    bag = DagBag(request.file)
+    if not (dag := bag.get_dag(request.dag_id)):
+        raise NotFoundError(f"{request.file} does not give the Dag {request.dag_id!r}.")
+    trigger, pushes = _trigger(dag, request.run), _pushes(dag, request.run)
     with ExitStack() as stack:
-        if rehearsal.only_render:
-            stack.enter_context(surroundings.only_rendering())
+        if request.only_render:
+            stack.enter_context(process_state.only_rendering())
             stack.enter_context(redirect_stdout(io.StringIO()))  # It would say "skipped".
-        instances = run_alone(dag, rehearsal.task_id, trigger, pushes)
+        instances = run_alone(dag, request.task_id, trigger, pushes)
     for instance in instances:
-        if rehearsal.only_render and instance.state == TaskState.SKIPPED:
+        if request.only_render and instance.state == TaskState.SKIPPED:
             _print_fields(instance)
         elif instance.state == TaskState.SUCCESS:
             print(f"{_name(instance)} returned {instance.xcom_pull()!r}")
         elif instance.state == TaskState.UPSTREAM_FAILED:
             print(f"{_name(instance)} has nothing to map over. Name a run with --run.")
-        elif instance.error and rehearsal.debug:
+        elif instance.error and request.debug:
             pdb.post_mortem(instance.error.__traceback__)
     is_fine = all(each.state in (TaskState.SUCCESS, TaskState.SKIPPED) for each in instances)
     return 0 if is_fine else _FAILED
 
 
-def _trigger(dag: Any, run: PastRun) -> TriggerRun:
+def _trigger(dag: Any, run: RunContext) -> TriggerRun:
     start, end = run.data_interval_start, run.data_interval_end
     return structs.replace(
         trigger_of(dag, run.conf, run.logical_date, run.run_after),
@@ -66,7 +66,7 @@ def _trigger(dag: Any, run: PastRun) -> TriggerRun:
     )
 
 
-def _pushes(dag: Any, run: PastRun) -> Pushes:
+def _pushes(dag: Any, run: RunContext) -> Pushes:
     """Of a task in a loop, the last iteration's values count."""
     by_index: dict[str, dict[int, dict[str, Any]]] = defaultdict(lambda: defaultdict(dict))
     for xcom in run.xcoms:
@@ -90,10 +90,10 @@ def _name(instance: TaskInstance) -> str:
 
 
 if __name__ == "__main__":
-    with os.fdopen(int(sys.argv[1]), "rb") as brief:
-        given = msgpack.decode(brief.read(), type=Rehearsal)
+    with os.fdopen(int(sys.argv[1]), "rb") as handover:
+        given = msgpack.decode(handover.read(), type=TaskTest)
     try:
-        sys.exit(perform(given))
+        sys.exit(main(given))
     except UserError as error:
         sys.exit(str(error))
     except KeyboardInterrupt:

@@ -61,7 +61,7 @@ def replace_dag_bag(module_name: str) -> None:
     once_imported("airflow.dag_processing.dagbag", patch_home)
 
 
-def leave_home_alone() -> None:
+def skip_log_folder() -> None:
     """Airflow's import goes on to make a log folder in `AIRFLOW_HOME`, which nothing here uses."""
     from airflow._shared import logging
 
@@ -73,7 +73,7 @@ def leave_home_alone() -> None:
     logging.init_log_folder = skip_once
 
 
-def hurry_a_script(module_name: str) -> None:
+def speed_up_script(module_name: str) -> None:
     """Most of `python dag.py` is Airflow's import, and then the interpreter's exit."""
     sdk_patches.postpone_libcst()
     # Once this module is there, all that has been imported is spared every later collection.
