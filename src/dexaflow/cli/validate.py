@@ -28,7 +28,7 @@ def validate(
     for warning in warnings:
         notify(f"warning: {warning}")
     if parse and not report.errors:
-        from dexaflow.scheduler.trial import import_problems
+        from dexaflow.scheduler.import_check import import_problems
 
         def notify_if_new(line: str) -> None:
             if line not in warnings:

@@ -5,8 +5,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from dexaflow.model.codebase import ParsedFile
+from dexaflow.scheduler.import_check import check_imports
 from dexaflow.scheduler.standalone import Notify
-from dexaflow.scheduler.trial import try_imports
 from dexaflow.workspace import BrokenProject, Problem, Project
 
 _NOTICEABLE_SECONDS = 2.0
@@ -23,7 +23,7 @@ def check_integrity(
     projects: list[Project | BrokenProject], most_seconds: float, notify: Notify
 ) -> list[Check]:
     """Each file is imported as Lite would: in a process of its own, in its own environment."""
-    parsed, problems = try_imports(projects, notify)
+    parsed, problems = check_imports(projects, notify)
     for file, result in parsed.items():
         took = f"its import took {result.duration:.1f} s"
         if result.duration > most_seconds and not result.error:

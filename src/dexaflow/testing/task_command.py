@@ -13,9 +13,9 @@ from dexaflow.model.data import Connection, Variable
 from dexaflow.model.errors import NotFoundError
 from dexaflow.model.task_test import TaskTest
 from dexaflow.runtime.source import read_source
+from dexaflow.scheduler.import_check import check_imports
 from dexaflow.scheduler.local_state import WorkspaceState
 from dexaflow.scheduler.standalone import Notify
-from dexaflow.scheduler.trial import try_imports
 from dexaflow.workspace import Project, Workspace, find_workspace
 from dexaflow.workspace.environments import prepare_environment
 from dexaflow.workspace.problems import quoted, suggestion
@@ -55,10 +55,10 @@ def _find(workspace: Workspace, dag_id: str, notify: Notify) -> tuple[Project, P
     plain = [file for file in owners if declaration.search(read_source(file))]
     if len(plain) == 1:
         return owners[plain[0]], plain[0]
-    trial = try_imports(projects, notify)
-    files = {dag.spec.dag_id: file for file, parsed in trial.parsed.items() for dag in parsed.dags}
+    check = check_imports(projects, notify)
+    files = {dag.spec.dag_id: file for file, parsed in check.parsed.items() for dag in parsed.dags}
     if dag_id not in files:
         hint = suggestion(dag_id, files) if files else ""
         missing = f"There is no Dag {quoted(dag_id)} in {workspace.root}. {hint}"
-        raise NotFoundError("\n".join([missing, *map(str, trial.problems)]))
+        raise NotFoundError("\n".join([missing, *map(str, check.problems)]))
     return owners[files[dag_id]], files[dag_id]

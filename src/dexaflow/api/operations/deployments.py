@@ -23,7 +23,7 @@ from dexaflow.deploy.unpacking import inspect
 from dexaflow.model.access import Role
 from dexaflow.model.deployment import DIGEST_PATTERN, Deployed, Outcome, Rollout
 from dexaflow.model.errors import NotFoundError
-from dexaflow.scheduler.deployments.shelf import stored_name
+from dexaflow.scheduler.deployments.bundle_cache import stored_name
 from dexaflow.scheduler.leadership import NotLeaderError
 from dexaflow.store import deployments
 from dexaflow.store.storage import Storage

@@ -1,26 +1,24 @@
 """From changes on disk and in the store to the projects and files that they affect."""
 
 import asyncio
-from collections.abc import AsyncIterator, Collection, Iterator, Sequence
+from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 
-from dexaflow.model.changes import Changes
 from dexaflow.model.commands import SetPool
 from dexaflow.model.dag import Origin
 from dexaflow.model.errors import UserError
 from dexaflow.scheduler.batch import Batch
-from dexaflow.scheduler.catalog import listening, registry
+from dexaflow.scheduler.catalog import registry
+from dexaflow.scheduler.catalog.context import LoadContext, is_pending, log
 from dexaflow.scheduler.catalog.dag_file import DagFile
-from dexaflow.scheduler.catalog.dependencies import Dependency, changed_keys, stamps_now
 from dexaflow.scheduler.catalog.failure import Failure
 from dexaflow.scheduler.catalog.live_project import PACKAGING_SUFFIXES, LiveProject
-from dexaflow.scheduler.catalog.shared import Shared, is_pending, log
+from dexaflow.scheduler.catalog.reloading import Reloader, watch_files
 from dexaflow.scheduler.loop import Scheduler
-from dexaflow.scheduler.observer import Observer
 from dexaflow.scheduler.projects import origin_of
 from dexaflow.store import Store
 from dexaflow.workspace import BrokenProject, Problem, Project, Workspace
@@ -35,23 +33,24 @@ _SHAPING_SUFFIXES = (".py", ".zip", ".yaml")
 _SHAPING_NAMES = (".env", "airflow.cfg", IGNORE_FILE, REQUIREMENTS_FILE, "plugins", "config")
 
 
-class Verdict(Struct, frozen=True):
+class LoadResult(Struct, frozen=True):
     """How loading went, for the Dags that depend on one file."""
 
     dag_ids: list[str]
     problems: list[Problem]
 
 
-class Catalog(Observer):
+class Catalog:
     """It belongs to the scheduler's loop."""
 
     def __init__(self, scheduler: Scheduler, store: Store, workspace: Workspace, scope: Path):
         """Only the Dags within `scope` are loaded."""
         self._scope = scope
-        self._shared = Shared(scheduler, store, workspace.root)
+        self._context = LoadContext(scheduler, store, workspace.root)
+        self._reloader = Reloader(self._context, self._files)
         self._settings = workspace.settings
         self._projects: dict[str, LiveProject] = {}
-        self._failure = Failure(self._shared, workspace.root.name)
+        self._failure = Failure(self._context, workspace.root.name)
         self._astro = AstroSettings()
         self._ignored_settings: set[str] = set()
         self._has_scanned = False
@@ -61,22 +60,14 @@ class Catalog(Observer):
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Projects begin to load at once."""
-        shared = self._shared
-        shared.scheduler.observers.append(self)
-        shared.start(listening.hear_files(shared.root, self.notice, self._load_all))
-        shared.start(listening.look_for_changes(shared, self._files))
-        interval = self._settings.min_file_process_interval
-        shared.start(listening.refresh(shared, self._files, interval))
-        try:
+        async with self._reloader.running(self._settings.min_file_process_interval):
+            self._context.start(watch_files(self._context.root, self.notice, self._load_all))
             yield
-        finally:
-            shared.scheduler.observers.remove(self)
-            await shared.stop()
 
     async def loaded(self) -> None:
         """Returns once every file has given its Dags or its error."""
         reminder = asyncio.get_running_loop().call_later(_PATIENCE_SECONDS, self._name_the_slow)
-        await self._shared.until(
+        await self._context.until(
             lambda: (
                 self._scanning is not None
                 and self._scanning.done()
@@ -85,8 +76,8 @@ class Catalog(Observer):
             )
         )
         reminder.cancel()
-        await self._shared.commit(lambda _: None)  # behind those that nobody waited for
-        self._shared.has_loaded = True
+        await self._context.commit(lambda _: None)  # behind those that nobody waited for
+        self._context.has_loaded = True
 
     @property
     def is_empty(self) -> bool:
@@ -95,7 +86,7 @@ class Catalog(Observer):
     @property
     def revision(self) -> str:
         """It changes when Dags or import errors do. Any thread may read it."""
-        return self._shared.revision.hex
+        return self._context.revision.hex
 
     def reparse(self, project: str, file: str) -> None:
         origin = Origin(project=project, file=file)
@@ -108,9 +99,9 @@ class Catalog(Observer):
         if is_pending(self._scanning) or any(map(self._may_shape_workspace, others)):
             self._scan_soon(paths)
         else:
-            self._tell_files(paths)
+            self._reloader.notice(paths)
 
-    async def verdict(self, path: Path) -> Verdict:
+    async def result_of(self, path: Path) -> LoadResult:
         """Waits until all that has been noticed of this file has taken effect."""
 
         def around() -> list[LiveProject]:
@@ -121,7 +112,7 @@ class Catalog(Observer):
             own = [file for file in self._files() if file.reads(path)]
             return own or [file for project in around() for file in project.files.values()]
 
-        await self._shared.until(
+        await self._context.until(
             lambda: (
                 not is_pending(self._scanning)
                 and not any(project.is_preparing for project in around())
@@ -134,7 +125,7 @@ class Catalog(Observer):
             for file in affected()
             if file.result.error
         ]
-        return Verdict([dag_id for f in affected() for dag_id in f.result.dag_ids], problems)
+        return LoadResult([dag_id for f in affected() for dag_id in f.result.dag_ids], problems)
 
     async def failing(self) -> set[Path]:
         failures = [self._failure, *(project.failure for project in self._projects.values())]
@@ -142,10 +133,6 @@ class Catalog(Observer):
         return broken | {
             problem.file for failure in failures for problem in failure.problems if problem.file
         }
-
-    def committed(self, changes: Sequence[Changes]) -> None:
-        if keys := {key for each in changes for key in changed_keys(each)}:
-            self._tell_files(keys)
 
     def _files(self) -> Iterator[DagFile]:
         for project in self._projects.values():
@@ -157,12 +144,7 @@ class Catalog(Observer):
     def _name_the_slow(self) -> None:
         if files := self._never_parsed():
             more = f" and {len(files) - 1} more" if len(files) > 1 else ""
-            log.info("Still loading %s%s", self._shared.shown(files[0].path), more)
-
-    def _tell_files(self, changed: Collection[Dependency]) -> None:
-        stamps = stamps_now(self._shared.store)
-        for file in self._files():
-            file.notice(changed, stamps)
+            log.info("Still loading %s%s", self._context.shown(files[0].path), more)
 
     def _may_shape_workspace(self, path: Path) -> bool:
         """Or else it is data, such as tasks write, and cannot change what the projects are."""
@@ -175,18 +157,18 @@ class Catalog(Observer):
         return not path.exists() and any(each.is_relative_to(path) for each in held)
 
     def _load_all(self) -> None:
-        self._scan_soon({self._shared.root})
+        self._scan_soon({self._context.root})
         for file in self._files():
             file.refresh()
 
     def _scan_soon(self, paths: Collection[Path]) -> None:
         self._unscanned.update(paths)
         if not is_pending(self._scanning):
-            self._scanning = self._shared.start(self._scan())
+            self._scanning = self._context.start(self._scan())
 
     async def _scan(self) -> None:
         """While one of the workspace's own files is wrong, all stays as it was."""
-        root = self._shared.root
+        root = self._context.root
         while self._unscanned:
             changed, self._unscanned = self._unscanned, set()
             try:
@@ -198,7 +180,7 @@ class Catalog(Observer):
                 self._failure.set(error, root / WORKSPACE_FILE)
             else:
                 self._failure.clear()
-            self._tell_files(changed)
+            self._reloader.notice(changed)
 
     def _update(self, found: list[Project | BrokenProject], changed: Collection[Path]) -> None:
         for name in self._projects.keys() - {project.name for project in found}:
@@ -209,10 +191,12 @@ class Catalog(Observer):
             self._has_scanned = True
             whole = [project for project in found if isinstance(project, Project)]
             kept = {origin_of(project, path) for project in whole for path in project.dag_files}
-            self._shared.commit(partial(registry.forget_all_but, kept=kept))
+            self._context.commit(partial(registry.forget_all_but, kept=kept))
         for project in found:
             if project.name not in self._projects:
-                self._projects[project.name] = LiveProject(self._shared, project.name, project.root)
+                self._projects[project.name] = LiveProject(
+                    self._context, project.name, project.root
+                )
             self._projects[project.name].update(project, changed)
 
     def _warn_of_settings(self, workspace: Workspace) -> None:
@@ -233,5 +217,5 @@ class Catalog(Observer):
 
         if settings != self._astro:
             self._astro = settings
-            self._shared.commit(apply)
+            self._context.commit(apply)
             log.info("Loaded %s", ASTRO_SETTINGS_FILE)

@@ -1,7 +1,7 @@
 """What an import depended on, and whether that has changed since."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from functools import cache
 from pathlib import Path
 
@@ -29,14 +29,17 @@ Stamps = Callable[[Dependency], object]
 """Gives a value that changes when the dependency does."""
 
 
-def changed_keys(changes: Changes) -> Iterator[Key]:
+def changed_keys(batch: Iterable[Changes]) -> set[Key]:
     """Of Dags, only those whose id has become free."""
-    for record in (*changes.saved, *changes.deleted):
-        match record:
-            case Variable(key=name) | Connection(conn_id=name) | Pool(name=name):
-                yield Key(type(record), name)
-            case Dag() if record.is_stale or record in changes.deleted:
-                yield Key(Dag, record.dag_id)
+    keys = set()
+    for changes in batch:
+        for record in (*changes.saved, *changes.deleted):
+            match record:
+                case Variable(key=name) | Connection(conn_id=name) | Pool(name=name):
+                    keys.add(Key(type(record), name))
+                case Dag() if record.is_stale or record in changes.deleted:
+                    keys.add(Key(Dag, record.dag_id))
+    return keys
 
 
 def stamps_now(store: Store) -> Stamps:

@@ -5,17 +5,17 @@ from pathlib import Path
 from dexaflow.model.codebase import ParsedFile
 from dexaflow.model.dag import Origin
 from dexaflow.model.errors import UserError
-from dexaflow.scheduler.catalog.shared import Shared, log
+from dexaflow.scheduler.catalog.context import LoadContext, log
 from dexaflow.workspace import InvalidFilesError, Problem
 
 
 class Failure:
     """There may be one or none at any time. The store follows."""
 
-    def __init__(self, shared: Shared, project: str) -> None:
+    def __init__(self, context: LoadContext, project: str) -> None:
         self.problems: tuple[Problem, ...] = ()
         self.origin: Origin | None = None
-        self._shared = shared
+        self._context = context
         self._project = project
 
     def __bool__(self) -> bool:
@@ -32,10 +32,10 @@ class Failure:
             self.clear()
         self.problems, self.origin = problems, origin
         parsed = ParsedFile(error=str(error), error_line=problems[0].line)
-        self._shared.insist(origin, parsed)
+        self._context.register_until_committed(origin, parsed)
         log.warning("✗ %s does not load\n%s", self._project, error)
 
     def clear(self) -> None:
         if self.origin:
-            self._shared.forget(self.origin)
+            self._context.forget(self.origin)
         self.problems, self.origin = (), None

@@ -7,9 +7,9 @@ from pathlib import Path
 from dexaflow.model.codebase import Codebase
 from dexaflow.model.dag import Origin
 from dexaflow.model.errors import UserError
+from dexaflow.scheduler.catalog.context import LoadContext, is_pending, log
 from dexaflow.scheduler.catalog.dag_file import DagFile
 from dexaflow.scheduler.catalog.failure import Failure
-from dexaflow.scheduler.catalog.shared import Shared, is_pending, log
 from dexaflow.scheduler.projects import origin_of
 from dexaflow.workspace import BrokenProject, Project
 from dexaflow.workspace.codebase import codebase_of
@@ -20,11 +20,11 @@ PACKAGING_SUFFIXES = (".txt", ".in", ".toml", ".cfg", ".yaml", ".whl", ".gz")
 
 
 class LiveProject:
-    def __init__(self, shared: Shared, name: str, root: Path) -> None:
+    def __init__(self, context: LoadContext, name: str, root: Path) -> None:
         self.root = root
         self.files: dict[Origin, DagFile] = {}
-        self.failure = Failure(shared, name)
-        self._shared = shared
+        self.failure = Failure(context, name)
+        self._context = context
         self._name = name
         self._project: Project | None = None
         self._environment: Environment | None = None
@@ -59,13 +59,13 @@ class LiveProject:
             for file in self.files.values():
                 file.hold()
         if not self.is_preparing:
-            self._preparing = self._shared.start(self._prepare(project))
+            self._preparing = self._context.start(self._prepare(project))
 
     def remove(self) -> None:
         self._stop_preparing()
         self._set_files({})
         self.failure.clear()
-        self._shared.scheduler.withdraw(self._name)
+        self._context.scheduler.withdraw(self._name)
 
     async def _prepare(self, project: Project) -> None:
         """This is quick unless there is something to install."""
@@ -87,7 +87,7 @@ class LiveProject:
         codebase = codebase_of(project, environment)
         if is_new := codebase != self._codebase:
             self._codebase = codebase
-            self._shared.scheduler.serve(codebase)
+            self._context.scheduler.serve(codebase)
         for file in self.files.values():
             if is_new or file.is_held:
                 file.load(environment.key)
@@ -103,7 +103,7 @@ class LiveProject:
                 self.files.pop(origin).remove()
         for origin, path in paths.items():
             if origin not in self.files:
-                self.files[origin] = DagFile(self._shared, path, origin)
+                self.files[origin] = DagFile(self._context, path, origin)
 
     def _stop_preparing(self) -> None:
         if self._preparing:

@@ -1,11 +1,11 @@
 """Keeps a server's scheduler in step with what is deployed, as the catalog does with a workspace.
 
-The `shelf` unpacks bundles and serves them. A `trial` is a bundle's parse on this server,
-`planning` says what it would change, and `switching` makes it current in one transaction.
-`Deployments` leads a rollout through these, and keeps the store's deployments loaded.
+The `bundle_cache` unpacks bundles and serves them. `Deployments` leads a rollout through `parsing`,
+`planning`, which says what it would change, and `switching`, which makes it current in one
+transaction. `live_bundles` keeps loaded what the store says is deployed.
 """
 
+from dexaflow.scheduler.deployments.bundle_cache import BundleCache
 from dexaflow.scheduler.deployments.deployments import Deployments
-from dexaflow.scheduler.deployments.shelf import Shelf
 
-__all__ = ["Deployments", "Shelf"]
+__all__ = ["BundleCache", "Deployments"]

@@ -10,7 +10,7 @@ from dexaflow.model.dag import Origin
 from dexaflow.model.data import Connection, Variable
 from dexaflow.model.deployment import Deployment, Difference, ProjectPlan, Release, Rollout
 from dexaflow.model.errors import ConflictError, NotFoundError, UserError
-from dexaflow.scheduler.deployments.trial import Trial
+from dexaflow.scheduler.deployments.parsing import ParsedBundle
 from dexaflow.store import Transaction, deployments
 
 
@@ -42,7 +42,9 @@ def changed(releases: Iterable[Release], current: Mapping[str, Deployment]) -> l
     return found
 
 
-def check_ids(tx: Transaction, releases: Collection[Release], trials: Mapping[str, Trial]) -> None:
+def check_ids(
+    tx: Transaction, releases: Collection[Release], parses: Mapping[str, ParsedBundle]
+) -> None:
     """An id stays with the project that has it, unless that gives it up in the same rollout."""
     replaced = {release.project for release in releases}
     holders = {
@@ -51,7 +53,7 @@ def check_ids(tx: Transaction, releases: Collection[Release], trials: Mapping[st
         if dag.project not in replaced
     }
     for release in releases:
-        for origin, dag in trials[release.bundle].dags if release.bundle else ():
+        for origin, dag in parses[release.bundle].dags if release.bundle else ():
             if origin.project != release.project:
                 raise UserError(f"That bundle is of {origin.project}, not of {release.project}.")
             if (holder := holders.get(dag.spec.dag_id)) is None:
@@ -70,46 +72,50 @@ def check_ids(tx: Transaction, releases: Collection[Release], trials: Mapping[st
 
 
 def plan(
-    tx: Transaction, project: str, current: int, before: Inspection | None, trial: Trial | None
+    tx: Transaction,
+    project: str,
+    current: int,
+    before: Inspection | None,
+    parse: ParsedBundle | None,
 ) -> ProjectPlan:
     old = {version.dag_id: version.spec for version in deployments.live_versions(tx, [project])}
-    new = {dag.spec.dag_id: dag.spec for _, dag in trial.dags} if trial else {}
+    new = {dag.spec.dag_id: dag.spec for _, dag in parse.dags} if parse else {}
     dags = tuple(changes.dag_change(id, old.get(id), new.get(id)) for id in sorted(old | new))
-    if not trial:
+    if not parse:
         return ProjectPlan(project=project, current=current, dags=dags)
-    loaded = trial.loaded
-    connections, variables = _needs(trial)
+    loaded = parse.loaded
+    connections, variables = _needs(parse)
     return ProjectPlan(
         project=project,
         current=current,
         dags=dags,
         files=changes.file_changes(before, loaded.inspection) if before else Difference(),
         dependencies=changes.dependency_changes(before, loaded.inspection),
-        missing_connections=_missing(tx, trial, Connection, "AIRFLOW_CONN_", connections),
-        missing_variables=_missing(tx, trial, Variable, "AIRFLOW_VAR_", variables),
+        missing_connections=_missing(tx, parse, Connection, "AIRFLOW_CONN_", connections),
+        missing_variables=_missing(tx, parse, Variable, "AIRFLOW_VAR_", variables),
         warnings=(
             *loaded.environment.warnings,
             *_unlisted("connections", loaded.project.overrides.connections, connections),
             *_unlisted("variables", loaded.project.overrides.variables, variables),
-            *(f"{dag.spec.dag_id}: {text}" for _, dag in trial.dags for text in dag.warnings),
+            *(f"{dag.spec.dag_id}: {text}" for _, dag in parse.dags for text in dag.warnings),
         ),
     )
 
 
-def _needs(trial: Trial) -> tuple[set[str], set[str]]:
-    overrides = trial.loaded.project.overrides
+def _needs(parse: ParsedBundle) -> tuple[set[str], set[str]]:
+    overrides = parse.loaded.project.overrides
     connections = {*(overrides.connections or ()), *(a.conn for a in overrides.alerts.on_failure)}
     variables = set(overrides.variables or ())
-    for file in trial.files.values():
+    for file in parse.files.values():
         connections.update(file.reads.connections, changes.named_connections(file.source))
         variables.update(changes.named_variables(file.source))
     return connections, variables
 
 
 def _missing(
-    tx: Transaction, trial: Trial, kind: type[Struct], prefix: str, names: set[str]
+    tx: Transaction, parse: ParsedBundle, kind: type[Struct], prefix: str, names: set[str]
 ) -> tuple[str, ...]:
-    unset = (name for name in names if prefix + name.upper() not in trial.loaded.codebase.environ)
+    unset = (name for name in names if prefix + name.upper() not in parse.loaded.codebase.environ)
     return tuple(sorted(name for name in unset if not tx.get(kind, name)))
 
 

@@ -13,7 +13,7 @@ from dexaflow.model.ids import Ids
 from dexaflow.scheduler.batch import Batch
 from dexaflow.scheduler.catalog import registry
 from dexaflow.scheduler.deployments import planning
-from dexaflow.scheduler.deployments.trial import Trial
+from dexaflow.scheduler.deployments.parsing import ParsedBundle
 from dexaflow.store import StoreError, deployments, origins
 
 
@@ -21,11 +21,11 @@ class Switch:
     """One rollout, within one batch."""
 
     def __init__(
-        self, batch: Batch, rollout: Rollout, trials: Mapping[str, Trial], user: str
+        self, batch: Batch, rollout: Rollout, parses: Mapping[str, ParsedBundle], user: str
     ) -> None:
         self._batch = batch
         self._rollout = rollout
-        self._trials = trials
+        self._parses = parses
         self._user = user
         self._ids = Ids()
 
@@ -34,7 +34,7 @@ class Switch:
         tx = self._batch.transaction
         current = deployments.current(tx)
         releases = planning.changed(self._rollout.releases, current)
-        planning.check_ids(tx, releases, self._trials)
+        planning.check_ids(tx, releases, self._parses)
         made = [
             self._record(it, it.bundle, current.get(it.project)) for it in releases if it.bundle
         ]
@@ -61,7 +61,7 @@ class Switch:
             project=release.project,
             number=history[0].number + 1 if history else 1,
             bundle=bundle,
-            source=self._trials[bundle].loaded.inspection.listing.source,
+            source=self._parses[bundle].loaded.inspection.listing.source,
             action=self._rollout.action,
             commit=release.commit,
             deployed_by=self._user,
@@ -71,17 +71,17 @@ class Switch:
 
     def _retire(self, release: Release) -> None:
         """The Dags that go, or move to another file, so that their ids are free."""
-        trial = self._trials[release.bundle] if release.bundle else None
-        staying = {(origin.file, dag.spec.dag_id) for origin, dag in trial.dags} if trial else ()
+        parse = self._parses[release.bundle] if release.bundle else None
+        staying = {(origin.file, dag.spec.dag_id) for origin, dag in parse.dags} if parse else ()
         for dag in deployments.live_dags(self._batch.transaction):
             if dag.project == release.project and (dag.file, dag.dag_id) not in staying:
                 registry.retire(self._batch, dag.dag_id)
-                if not trial:
+                if not parse:
                     self._audit("undeploy", dag.dag_id, project=release.project)
-        forget_other_files(self._batch, release.project, trial.files if trial else ())
+        forget_other_files(self._batch, release.project, parse.files if parse else ())
 
     def _register(self, deployment: Deployment) -> None:
-        for origin, parsed in self._trials[deployment.bundle].files.items():
+        for origin, parsed in self._parses[deployment.bundle].files.items():
             result = registry.register_file(self._batch, origin, parsed, deployment.bundle)
             if result.error:
                 # Only this undoes what the batch has done so far.

@@ -96,8 +96,8 @@ class _Editor:
         return _Version(self._files.version(path))
 
     async def import_result(self, call: Call, path: str) -> _Result:
-        verdict = self._catalog.verdict(self._files.path(path))
-        waiting = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(verdict, self._loop))
+        result = self._catalog.result_of(self._files.path(path))
+        waiting = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(result, self._loop))
         try:
             found = await asyncio.wait_for(waiting, _SECONDS_TO_WAIT_FOR_A_RESULT)
         except TimeoutError:

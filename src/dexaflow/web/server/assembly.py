@@ -24,7 +24,7 @@ from dexaflow.model.leadership import Replica
 from dexaflow.model.settings import Settings
 from dexaflow.runtime.agent.address import HeadStart, Successors
 from dexaflow.scheduler import Scheduler
-from dexaflow.scheduler.deployments import Deployments, Shelf
+from dexaflow.scheduler.deployments import BundleCache, Deployments
 from dexaflow.scheduler.draining import Draining, let_tasks_finish
 from dexaflow.scheduler.leadership import Leadership, NotLeaderError
 from dexaflow.scheduler.local_state import LOGS_FOLDER
@@ -121,7 +121,7 @@ class _Server:
             parts.store, parts.logs, parts.settings, guard=parts.leadership.guard
         )
         self._scheduler.refusal = NotLeaderError
-        self._shelf = Shelf(
+        self._cache = BundleCache(
             self._scheduler, parts.storage, parts.folder, in_pods=bool(parts.config.kubernetes)
         )
         self._successors_file = parts.folder / "successors.json"
@@ -144,7 +144,7 @@ class _Server:
                 while not self._stop.done():
                     await (self._lead() if self._leadership.has_term else self._follow())
                 naming.cancel()
-                await self._shelf.close()
+                await self._cache.close()
 
     async def _follow(self) -> None:
         """Until the lead passes to anyone."""
@@ -161,7 +161,7 @@ class _Server:
         while True:
             await asyncio.sleep(_PREPARE_SECONDS)
             with suppress(StoreError, OSError):
-                loaded = await self._shelf.stock(await asyncio.to_thread(self._current_bundles))
+                loaded = await self._cache.preload(await asyncio.to_thread(self._current_bundles))
                 if loaded and not self._parts.config.kubernetes:
                     self._local_executor().stand_by(
                         HeadStart(loaded[0].codebase, self._parts.settings)
@@ -173,7 +173,7 @@ class _Server:
 
     async def _lead(self) -> None:
         parts, scheduler, roster = self._parts, self._scheduler, self._leadership.roster
-        deployments = Deployments(scheduler, parts.store, self._shelf)
+        deployments = Deployments(scheduler, parts.store, self._cache)
         log.info("Leading, in generation %d", roster.generation)
         if roster.is_draining:
             log.warning("The server is drained: no task starts until `dexaflow admin resume`.")
@@ -278,7 +278,7 @@ class _Server:
         return asyncio.run_coroutine_threadsafe(self._leading().roll_out(rollout, user), self._loop)
 
     def _reparse(self, project: str, file: str) -> None:
-        self._loop.call_soon_threadsafe(self._leading().reparse, project, file)
+        self._loop.call_soon_threadsafe(self._leading().live.reparse, project, file)
 
     def _leading(self) -> Deployments:
         if not (deployments := self._deployments):

@@ -35,7 +35,7 @@ def stored_name(digest: str) -> str:
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedBundle:
     digest: str
     inspection: Inspection
     project: Project
@@ -48,7 +48,7 @@ class Loaded:
         return {structs.replace(it, bundle=self.digest): path for it, path in origins.items()}
 
 
-class Shelf:
+class BundleCache:
     """It outlasts terms, so that a follower is ready to lead."""
 
     def __init__(
@@ -61,14 +61,14 @@ class Shelf:
         self._scheduler = scheduler
         self._storage = storage
         self._airflow_home = state / "airflow"
-        self._loads: dict[str, asyncio.Task[Loaded]] = {}
+        self._loads: dict[str, asyncio.Task[LoadedBundle]] = {}
         self._wanted_at: dict[str, float] = {}
         self._retry_at = 0.0
         self.folder.mkdir(parents=True, exist_ok=True)
         # Tasks that an earlier process started may still be running in these.
         self._wanted_at.update((left.name, time.monotonic()) for left in self.folder.iterdir())
 
-    def load(self, digest: str) -> asyncio.Task[Loaded]:
+    def load(self, digest: str) -> asyncio.Task[LoadedBundle]:
         """The same task each time, unless that has failed."""
         self._wanted_at[digest] = time.monotonic()
         task = self._loads.get(digest)
@@ -76,7 +76,7 @@ class Shelf:
             task = self._loads[digest] = asyncio.create_task(self._load(digest))
         return task
 
-    async def stock(self, digests: Collection[str]) -> list[Loaded]:
+    async def preload(self, digests: Collection[str]) -> list[LoadedBundle]:
         """Those of them that load. What is wrong with the others is the leader's to report."""
         self.keep_only(digests)
         is_retry_due = time.monotonic() > self._retry_at
@@ -88,7 +88,7 @@ class Shelf:
         )
         loads = map(asyncio.shield, tasks)
         results = await asyncio.gather(*loads, return_exceptions=True)
-        return [result for result in results if isinstance(result, Loaded)]
+        return [result for result in results if isinstance(result, LoadedBundle)]
 
     async def inspection(self, digest: str) -> Inspection | None:
         """Of any bundle, without building anything. None if it cannot be had."""
@@ -119,7 +119,7 @@ class Shelf:
             gone = folder.rename(folder.with_name(f"gone-{uuid4()}"))
             asyncio.get_running_loop().run_in_executor(None, shutil.rmtree, gone, True)
 
-    async def _load(self, digest: str) -> Loaded:
+    async def _load(self, digest: str) -> LoadedBundle:
         inspection = await asyncio.to_thread(self._fetch, digest)
         files = self.folder / digest / "files"
         project = await asyncio.to_thread(project_in, files, inspection)
@@ -132,7 +132,7 @@ class Shelf:
             codebase = codebase_of(project, environment, self._airflow_home)
         codebase = structs.replace(codebase, key=digest)
         self._scheduler.serve(codebase)
-        return Loaded(digest, inspection, project, environment, codebase)
+        return LoadedBundle(digest, inspection, project, environment, codebase)
 
     async def _prepare(self, digest: str, project: Project) -> Environment:
         try:

@@ -1,4 +1,4 @@
-from dexaflow.scheduler.trial import import_problems
+from dexaflow.scheduler.import_check import import_problems
 from tests.support.lite import write_files
 
 DAG = "from airflow.sdk import DAG\ndag = DAG({!r})\n"

@@ -1,10 +1,11 @@
-"""What all the projects and files of one catalog share."""
+"""What the projects and files of one catalog share: the scheduler, and their background tasks."""
 
 import asyncio
 import logging
 import os
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 from uuid import uuid4
@@ -14,6 +15,7 @@ from dexaflow.model.dag import Origin
 from dexaflow.scheduler.batch import Batch
 from dexaflow.scheduler.catalog.registry import Registered, register_file
 from dexaflow.scheduler.loop import Scheduler
+from dexaflow.scheduler.observer import Observer
 from dexaflow.store import Store
 
 T = TypeVar("T")
@@ -25,7 +27,7 @@ _SAVED_FILES_AT_ONCE = 4
 _MOST_FILES_AT_ONCE = 8
 
 
-class Shared:
+class LoadContext:
     def __init__(self, scheduler: Scheduler, store: Store, root: Path) -> None:
         self.scheduler = scheduler
         self.store = store
@@ -36,7 +38,7 @@ class Shared:
         self.has_loaded = False
         self.revision = uuid4()
         self._tasks: set[asyncio.Task[None]] = set()
-        self._last_word: dict[Origin, Future[Registered]] = {}
+        self._latest: dict[Origin, Future[Registered]] = {}
         self._one_ended = asyncio.Event()
 
     def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
@@ -56,6 +58,14 @@ class Shared:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
+    @contextmanager
+    def observed_by(self, observer: Observer) -> Iterator[None]:
+        self.scheduler.observers.append(observer)
+        try:
+            yield
+        finally:
+            self.scheduler.observers.remove(observer)
+
     def commit(self, change: Callable[[Batch], T]) -> asyncio.Future[T]:
         """Changes take effect in the order of these calls, whether or not anyone waits."""
         return asyncio.wrap_future(self.scheduler.edit(change))
@@ -67,27 +77,27 @@ class Shared:
 
         outcome = self.scheduler.edit(lambda batch: register_file(batch, origin, file, digest))
         outcome.add_done_callback(note)
-        self._last_word[origin] = outcome
+        self._latest[origin] = outcome
         return outcome
 
-    def insist(self, origin: Origin, file: ParsedFile) -> None:
-        """Register it, again after each failed commit, until that holds or the file has news."""
+    def register_until_committed(self, origin: Origin, file: ParsedFile) -> None:
+        """It gives up only if the file is registered anew meanwhile."""
 
-        async def see_through(outcome: Future[Registered]) -> None:
+        async def retry(outcome: Future[Registered]) -> None:
             pause = RETRY_SECONDS
             while await _fails(outcome):
                 await asyncio.sleep(pause)
                 pause = min(2 * pause, _LONGEST_RETRY_SECONDS)
-                if self._last_word.get(origin) is not outcome:
+                if self._latest.get(origin) is not outcome:
                     return
                 outcome = self.register(origin, file)
-            if self._last_word.get(origin) is outcome:
-                del self._last_word[origin]
+            if self._latest.get(origin) is outcome:
+                del self._latest[origin]
 
-        self.start(see_through(self.register(origin, file)))
+        self.start(retry(self.register(origin, file)))
 
     def forget(self, origin: Origin) -> None:
-        self.insist(origin, ParsedFile())
+        self.register_until_committed(origin, ParsedFile())
 
     def shown(self, path: Path) -> Path:
         return path.relative_to(self.root) if path.is_relative_to(self.root) else path

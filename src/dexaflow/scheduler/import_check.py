@@ -19,7 +19,7 @@ from dexaflow.workspace.layout import existing
 from dexaflow.workspace.problems import quoted, shown
 
 
-class Trial(NamedTuple):
+class ImportCheck(NamedTuple):
     parsed: dict[Path, ParsedFile]
     problems: list[Problem]
 
@@ -27,14 +27,14 @@ class Trial(NamedTuple):
 def import_problems(path: Path | None, notify: Notify) -> list[Problem]:
     """Of the Dag files within `path`, or else of the workspace around the working folder."""
     projects = find_workspace(path or Path.cwd()).projects(path and existing(path))
-    return try_imports(projects, notify).problems
+    return check_imports(projects, notify).problems
 
 
-def try_imports(projects: list[Project | BrokenProject], notify: Notify) -> Trial:
-    return uvloop.run(_try(projects, notify))
+def check_imports(projects: list[Project | BrokenProject], notify: Notify) -> ImportCheck:
+    return uvloop.run(_check(projects, notify))
 
 
-async def _try(projects: list[Project | BrokenProject], notify: Notify) -> Trial:
+async def _check(projects: list[Project | BrokenProject], notify: Notify) -> ImportCheck:
     problems = []
     ready: list[tuple[Project, Codebase]] = []
     for project in projects:
@@ -54,7 +54,7 @@ async def _try(projects: list[Project | BrokenProject], notify: Notify) -> Trial
             notify(f"warning: {Problem(file, None, warning)}")
     if not problems and not any(result.dags for result in parsed.values()):
         problems += [Problem(file, None, "declares no Dag.") for file in parsed]
-    return Trial(parsed, [*problems, *_duplicates(parsed)])
+    return ImportCheck(parsed, [*problems, *_duplicates(parsed)])
 
 
 async def _parse_all(
