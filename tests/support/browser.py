@@ -83,3 +83,12 @@ def log_in(page, password, then="/"):
     page.locator("[name=password]").fill(password)
     page.locator("[name=password]").press("Enter")
     page.wait_for_url(then)
+
+
+def visit(page, path, text):
+    """Through the UI's own router, since loading its bundle again takes seconds."""
+    page.evaluate(
+        "path => { history.pushState({}, '', path); dispatchEvent(new PopStateEvent('popstate')) }",
+        path,
+    )
+    expect(page.get_by_text(text).filter(visible=True).first).to_be_visible()

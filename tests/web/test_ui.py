@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import chromium, log_in, watched_page
+from tests.support.browser import chromium, log_in, visit, watched_page
 from tests.support.lite import running_lite
 from tests.support.waiting import eventually
 
@@ -58,15 +58,6 @@ def page(showcase):
         log_in(page, showcase.password)
         expect(page.get_by_text("Dag Import Error")).to_be_visible()
         yield page
-
-
-def visit(page, path, text):
-    """Through the UI's own router, since loading its bundle again takes seconds."""
-    page.evaluate(
-        "path => { history.pushState({}, '', path); dispatchEvent(new PopStateEvent('popstate')) }",
-        path,
-    )
-    expect(page.get_by_text(text).filter(visible=True).first).to_be_visible()
 
 
 def press(within, name):
