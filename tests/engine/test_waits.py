@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from dexaflow.model.commands import AnswerInput, RequestInput
+from dexaflow.model.commands import AnswerInput, MarkRun, RequestInput
 from dexaflow.model.errors import ConflictError, UserError
 from dexaflow.model.events import AgentLost
 from dexaflow.model.protocol import TriggerFired, TriggerWork
@@ -14,7 +14,7 @@ from dexaflow.model.sdk.writes import (
     RescheduleTask,
 )
 from dexaflow.model.spec import CallbackKind, StartTrigger
-from dexaflow.model.states import TaskState
+from dexaflow.model.states import RunState, TaskState
 from tests.support.engine_harness import EPOCH, dag, task
 
 MINUTE = timedelta(minutes=1)
@@ -189,3 +189,31 @@ def test_without_an_answer_or_defaults_the_task_is_told_of_the_time_out(harness)
     ask(harness)
     harness.wait(minutes=1)
     assert harness.context("a").next_kwargs["event"]["error_type"] == "timeout"
+
+
+def defer_until(harness, moment):
+    serialised = {
+        "__classname__": "datetime.datetime",
+        "__data__": {"timestamp": moment.timestamp()},
+    }
+    clock = "airflow.providers.standard.triggers.temporal.DateTimeTrigger"
+    harness.end("a", DeferTask(clock, "woken", {"moment": serialised}))
+
+
+def test_a_trigger_that_only_watches_the_clock_starts_shortly_before_its_time(harness):
+    harness.start(dag(task("a")))
+    defer_until(harness, EPOCH + 10 * MINUTE)
+    harness.wait(minutes=5)
+    harness.restart()
+    harness.wait(minutes=4)
+    assert (harness.states(), harness.executions(TriggerWork)) == ({"a": "deferred"}, [])
+    harness.wait(seconds=50)
+    harness.report(harness.trigger_of("a"), TriggerFired("rang"))
+    assert harness.running() == ["a"]
+
+
+def test_a_wait_for_the_clock_that_is_ended_leaves_no_timer(harness):
+    harness.start(dag(task("a")))
+    defer_until(harness, EPOCH + 10 * MINUTE)
+    harness.send(MarkRun(harness.run_key, RunState.FAILED))
+    assert harness.engine.next_deadline is None

@@ -1,6 +1,5 @@
 """Agents that come, go and die."""
 
-from collections import deque
 
 from dexaflow.engine.executions import reports
 from dexaflow.engine.memory.world import World
@@ -87,5 +86,4 @@ def _restart_trigger(world: World, execution: Execution) -> None:
     found = world.fleet.is_wanted(execution) and world.try_of(execution)
     reports.forget(world, execution)
     if found:
-        run, instance = found
-        world.unstarted_triggers.setdefault(run.key, deque()).append(instance)
+        transitions.queue_trigger(world, *found)

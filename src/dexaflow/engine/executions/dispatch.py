@@ -8,7 +8,7 @@ from dexaflow.engine.memory.limits import berth_of
 from dexaflow.engine.memory.live_run import LiveRun
 from dexaflow.engine.memory.world import World
 from dexaflow.engine.runs import callbacks
-from dexaflow.engine.tasks import transitions
+from dexaflow.engine.tasks import transitions, waits
 from dexaflow.model.codebase import Berth
 from dexaflow.model.faults import blaming
 from dexaflow.model.instructions import Input, Send
@@ -50,11 +50,14 @@ def _start_triggers(world: World) -> None:
         while waiting and (agent := world.fleet.serving_agent(run.origin.codebase)):
             instance = waiting.popleft()
             trigger = run.triggers.get(instance.id)
-            if trigger and instance.id not in world.fleet.wanted:
-                with blaming(key):
-                    startup = startup_details(world, run, instance)
-                work = TriggerWork(trigger.classpath, trigger.kwargs, startup)
-                _commit(world, run, agent, ExecutionKind.TRIGGER, instance.id, instance.key, work)
+            if not trigger or instance.id in world.fleet.wanted:
+                continue
+            with blaming(key):
+                if waits.sleeps_first(world, run, instance, trigger):
+                    continue
+                startup = startup_details(world, run, instance)
+            work = TriggerWork(trigger.classpath, trigger.kwargs, startup, (), instance.due_at)
+            _commit(world, run, agent, ExecutionKind.TRIGGER, instance.id, instance.key, work)
         if not waiting:
             del world.unstarted_triggers[key]
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from dexaflow.engine.memory.limits import EXECUTING_STATES
 from dexaflow.engine.memory.live_run import LiveRun
 from dexaflow.engine.memory.world import World
-from dexaflow.model.run import TaskInstance
+from dexaflow.model.run import TaskInstance, Trigger
 from dexaflow.model.states import FINISHED_TASK_STATES
 from dexaflow.model.states import TaskState as State
 
@@ -65,6 +65,10 @@ def end_timed_wait(world: World, run: LiveRun, instance: TaskInstance) -> None:
     run.count(instance, instance.state, instance.state)
 
 
+def queue_trigger(world: World, run: LiveRun, instance: TaskInstance) -> None:
+    world.unstarted_triggers.setdefault(run.key, deque()).append(instance)
+
+
 def add(world: World, run: LiveRun, instances: Sequence[TaskInstance]) -> None:
     """Make new tries current."""
     for instance in instances:
@@ -118,7 +122,9 @@ def _count(
     if now is State.SCHEDULED:
         world.ready.add(run, instance)
     elif now is State.DEFERRED:
-        world.unstarted_triggers.setdefault(run.key, deque()).append(instance)
+        queue_trigger(world, run, instance)
+    if was is State.DEFERRED:
+        world.timers.cancel((Trigger, instance.id))
 
     if now and instance.due_at:
         world.timers.set(instance.id, instance.due_at, lambda: _come_due(world, run, instance))

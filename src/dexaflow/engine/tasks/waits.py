@@ -1,6 +1,7 @@
 """Tries that give up their slot to wait: for a time, for a trigger or for a person."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
 
 from dexaflow.engine.memory.live_run import LiveRun
@@ -16,6 +17,10 @@ from dexaflow.model.states import TaskState
 
 # The SDK raises in the task when it is resumed at this method, so retries and callbacks follow.
 _FAIL_METHOD = "__fail__"
+
+_CLOCK_TRIGGER = "airflow.providers.standard.triggers.temporal.DateTimeTrigger"
+_HEAD_START = timedelta(seconds=15)
+_LATEST_TIMESTAMP = 2**37
 
 
 def reschedule(world: World, run: LiveRun, instance: TaskInstance, result: RescheduleTask) -> None:
@@ -41,6 +46,24 @@ def defer(world: World, run: LiveRun, instance: TaskInstance, result: DeferTask)
         created_at=world.now,
     )
     world.save(trigger)
+    if moment := _far_moment(world, trigger):
+        world.log(instance.id, f"Waiting until {moment.isoformat()}.", "info")
+
+
+def sleeps_first(world: World, run: LiveRun, instance: TaskInstance, trigger: Trigger) -> bool:
+    """A trigger that only watches the clock is started shortly before its time."""
+    if moment := _far_moment(world, trigger):
+        start = partial(transitions.queue_trigger, world, run, instance)
+        world.timers.set((Trigger, instance.id), moment - _HEAD_START, start)
+    return moment is not None
+
+
+def _far_moment(world: World, trigger: Trigger) -> datetime | None:
+    match trigger.classpath == _CLOCK_TRIGGER and trigger.kwargs.get("moment"):
+        case {"__data__": {"timestamp": float(seconds)}} if 0 < seconds < _LATEST_TIMESTAMP:
+            moment = datetime.fromtimestamp(seconds, UTC)
+            return moment if moment - _HEAD_START > world.now else None
+    return None
 
 
 def start_from_trigger(

@@ -1,7 +1,6 @@
 """One execution's log on its way to the scheduler."""
 
 import asyncio
-from collections import deque
 from collections.abc import Callable
 from uuid import UUID
 
@@ -34,7 +33,7 @@ class LogQueue:
         self._connected = connected
         self._closed = False
         self._waiting = LogSpool()
-        self._in_flight: deque[LogChunk] = deque()
+        self._in_flight: list[LogChunk] = []
         self._repeat = False
         self._sent = 0
 
@@ -73,8 +72,7 @@ class LogQueue:
         return chunks
 
     def acknowledged(self, size: int) -> None:
-        while self._in_flight and self._in_flight[0].offset < size:
-            self._in_flight.popleft()
+        self._in_flight = [chunk for chunk in self._in_flight if chunk.offset >= size]
         if self._waiting.size:
             self._on_growth(self)
         self._settle()

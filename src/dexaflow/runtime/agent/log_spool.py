@@ -1,7 +1,6 @@
 """The lines of a log that wait to be sent: in memory, and beyond a size on disk."""
 
 import os
-from collections import deque
 from tempfile import TemporaryFile
 from typing import IO
 
@@ -16,7 +15,7 @@ class LogSpool:
         """False once the disk has refused lines, which then stay in memory."""
         self._memory = bytearray()
         self._file: IO[bytes] | None = None
-        self._on_disk: deque[range] = deque()
+        self._on_disk: list[range] = []
         """Where the chunks lie that come before those in memory."""
 
     def append(self, lines: bytes) -> None:
@@ -28,7 +27,7 @@ class LogSpool:
     def pop(self) -> bytes:
         """The oldest lines, about a chunk of them."""
         if self._file and self._on_disk:
-            place = self._on_disk.popleft()
+            place = self._on_disk.pop(0)
             chunk = os.pread(self._file.fileno(), len(place), place.start)
         else:
             chunk = self._first_chunk()

@@ -22,6 +22,7 @@ from dexaflow.runtime.orders import (
     Stamps,
     StartTrigger,
     TriggerEnded,
+    frame,
     unchanged,
 )
 
@@ -58,16 +59,16 @@ class _Host:
         if not self._triggers:
             self._linger()
 
-    def on_frame(self, worker: Worker, frame: Frame) -> None:
-        if isinstance(frame.body, Loaded):
-            self._stamps = frame.body.stamps
-        elif isinstance(frame.body, MaskSecret):
-            self.masker.add(frame.body.value, frame.body.name)
-            worker.reply(frame.id)
-        elif trigger := self._owner(frame.execution_id):
-            trigger.on_frame(worker, frame)
-        elif frame.id != NO_REQUEST:
-            worker.refuse(frame.id, ErrorResponse.rejection("The trigger that asks has ended."))
+    def on_frame(self, worker: Worker, received: Frame) -> None:
+        if isinstance(received.body, Loaded):
+            self._stamps = received.body.stamps
+        elif isinstance(received.body, MaskSecret):
+            self.masker.add(received.body.value, received.body.name)
+            worker.reply(received.id)
+        elif trigger := self._owner(received.execution_id):
+            trigger.on_frame(worker, received)
+        elif received.id != NO_REQUEST:
+            worker.refuse(received.id, ErrorResponse.rejection("The trigger that asks has ended."))
 
     def on_lines(self, lines: list[Line]) -> None:
         for line in lines:
@@ -116,7 +117,9 @@ class TriggerHosts:
 class TriggerExecution(Execution):
     def __init__(self, start: Start, work: TriggerWork, site: Site, hosts: TriggerHosts) -> None:
         super().__init__(start, site)
-        self._work = work
+        # Encoded, it takes a third of the memory, and thousands may wait for days.
+        self._order = frame(NO_REQUEST, StartTrigger(self.id, work))
+        self._is_watcher = work.startup is None
         self._hosts = hosts
         self._host: _Host | None = None
         self._ended: asyncio.Future[TriggerEnded | Exit] | None = None
@@ -128,7 +131,7 @@ class TriggerExecution(Execution):
             outcome = await self._run_on(await self._hosts.host_for(self.site))
             if isinstance(outcome, TriggerEnded):
                 return outcome.failure
-            if self.stop_reason or (self._has_fired and self._work.startup):
+            if self.stop_reason or (self._has_fired and not self._is_watcher):
                 return None
             self.note(f"The process that ran this trigger {outcome}.", "warning")
         return f"The process that ran this trigger has died {_MOST_CRASHES} times."
@@ -161,7 +164,7 @@ class TriggerExecution(Execution):
         self._host, self.masker = host, host.masker
         self._ended = self._loop.create_future()
         host.add(self)
-        host.worker.order(StartTrigger(self.id, self._work))
+        host.worker.channel.send(self._order)
         self.started(host.worker.pid)
         try:
             return await self._ended

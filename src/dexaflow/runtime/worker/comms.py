@@ -88,11 +88,11 @@ def _xcom_result(key: str, value: Any) -> Any:
 
 
 def new_comms(end: socket.socket) -> Comms:
-    return Comms(socket=end, body_decoder=_answers(), err_decoder=_answers())
+    return Comms(socket=end, body_decoder=answers(), err_decoder=answers())
 
 
 @functools.cache
-def _answers() -> TypeAdapter[Any]:
+def answers() -> TypeAdapter[Any]:
     return TypeAdapter(comms.ToTask)
 
 

@@ -8,7 +8,7 @@ import threading
 import traceback
 from collections.abc import Callable
 from contextlib import AbstractContextManager, aclosing, suppress
-from typing import Any, Literal
+from typing import Any
 from uuid import UUID
 
 import greenback
@@ -22,9 +22,9 @@ from airflow.sdk.execution_time.context import AssetStateStoreAccessors
 from airflow.sdk.serde import deserialize, serialize
 from airflow.triggers.base import BaseTaskEndEvent, BaseTrigger, TriggerEvent
 from msgspec import Raw, Struct, msgpack, structs
-from pydantic import TypeAdapter
 
 from dexaflow.model.protocol import TriggerFired, TriggerWork
+from dexaflow.model.sdk.startup import TryIdentity
 from dexaflow.model.states import TaskState
 from dexaflow.runtime.orders import (
     HEADER_SIZE,
@@ -37,9 +37,11 @@ from dexaflow.runtime.orders import (
 )
 from dexaflow.runtime.worker import logs
 from dexaflow.runtime.worker.boot import users_modules
-from dexaflow.runtime.worker.comms import request_body
+from dexaflow.runtime.worker.comms import answers, request_body
+from dexaflow.runtime.worker.portal import with_portal
 
 _ON_KILL_SECONDS = 30.0
+_IDENTITY = set(TryIdentity.__struct_fields__)
 
 _TalkingTo = Callable[[Any], AbstractContextManager[None]]
 
@@ -50,10 +52,6 @@ class _Received(Struct, array_like=True):
     id: int
     body: Raw
     error: dict[str, Any] | None = None
-
-
-class _InputResponse(HITLDetailResponse):
-    type: Literal["HITLDetailResponseResult"]
 
 
 def host_triggers(end: socket.socket, dags_folder: str, talking_to: _TalkingTo) -> None:
@@ -84,7 +82,6 @@ class _Requests:
         self._thread = threading.get_ident()
         self._ids = itertools.count()
         self._pending: dict[int, asyncio.Future[_Received]] = {}
-        self._answers = TypeAdapter(comms.ToTask | _InputResponse)
 
     def tell(self, notice: Struct) -> None:
         self._writer.write(frame(NO_REQUEST, notice, None, logs.owner.get()))
@@ -103,9 +100,11 @@ class _Requests:
         self._pending[request.id] = self._loop.create_future()
         received = await self._pending[request.id]
         if received.error:
-            raise AirflowRuntimeError(error=self._answers.validate_python(received.error))
+            raise AirflowRuntimeError(error=answers().validate_python(received.error))
         body = msgpack.decode(received.body)
-        return body and self._answers.validate_python(body)
+        if isinstance(msg, comms.GetHITLDetailResponse | comms.UpdateHITLDetail):
+            return HITLDetailResponse.model_validate(body)
+        return body and answers().validate_python(body)
 
     def answered(self, received: _Received) -> None:
         if not (waiting := self._pending.pop(received.id)).done():
@@ -118,43 +117,45 @@ class _Host:
         self._dags_folder = dags_folder
         self._running: dict[UUID, asyncio.Task[None]] = {}
         self._called_off: set[UUID] = set()
+        self._unstarted: dict[UUID, TriggerWork] = {}
+        """Here, and not in an argument, so that nothing keeps it while the trigger waits."""
         self._module_count = 0
 
     def obey(self, order: StartTrigger | CancelTrigger) -> None:
         execution_id = order.execution_id
         if isinstance(order, StartTrigger):
-            self._running[execution_id] = asyncio.create_task(self._attend(order))
+            self._unstarted[execution_id] = order.work
+            self._running[execution_id] = asyncio.create_task(self._attend(execution_id))
         elif task := self._running.get(execution_id):
             if order.call_on_kill:
                 self._called_off.add(execution_id)
             # A task that is cancelled before its first step would never report its end.
             asyncio.get_running_loop().call_soon(task.cancel)
 
-    async def _attend(self, order: StartTrigger) -> None:
-        logs.owner.set(str(order.execution_id))
+    async def _attend(self, execution_id: UUID) -> None:
+        logs.owner.set(str(execution_id))
         failure = None
         try:
-            await greenback.ensure_portal()
-            await self._run(order.execution_id, order.work)
+            await with_portal(self._run(execution_id))
         except asyncio.CancelledError:
             log.info("Trigger cancelled")
         except BaseException as error:
             log.exception("Trigger failed")
             failure = "".join(traceback.format_exception(error))
         finally:
-            del self._running[order.execution_id]
-            self._called_off.discard(order.execution_id)
+            del self._running[execution_id]
+            self._called_off.discard(execution_id)
         self._requests.tell(TriggerEnded(failure))
 
-    async def _run(self, execution_id: UUID, work: TriggerWork) -> None:
-        trigger = _inflate(work)
+    async def _run(self, execution_id: UUID) -> None:
+        trigger = _inflate(self._unstarted.pop(execution_id))
         trigger.trigger_id = execution_id.int >> 96
         if len(sys.modules) != self._module_count:
             self._module_count = len(sys.modules)
             self._requests.tell(Loaded(users_modules(self._dags_folder)))
-        log.info("Trigger starting", trigger=work.classpath)
+        log.info("Trigger starting", trigger=type(trigger).__name__)
         try:
-            await self._relay(trigger, work)
+            await self._relay(trigger, trigger.task_instance)
         except asyncio.CancelledError:
             if execution_id in self._called_off:
                 await _call_off(trigger)
@@ -163,27 +164,26 @@ class _Host:
             with suppress(Exception):
                 await trigger.cleanup()
 
-    async def _relay(self, trigger: Any, work: TriggerWork) -> None:
-        """A task waits for one event. An asset's watcher goes on."""
+    async def _relay(self, trigger: Any, ti: Any) -> None:
+        """A task waits for one event. An asset's watcher, which has no `ti`, goes on."""
         has_fired = False
         async with aclosing(trigger.run()) as events:
             async for event in events:
                 log.info("Trigger fired event")
-                self._requests.tell(await self._report(event, work))
+                self._requests.tell(await self._report(event, ti))
                 has_fired = True
-                if work.startup:
+                if ti:
                     break
         if not has_fired:
             raise RuntimeError("The trigger ended without yielding an event.")
 
-    async def _report(self, event: Any, work: TriggerWork) -> TriggerFired:
+    async def _report(self, event: Any, ti: Any) -> TriggerFired:
         if not isinstance(event, TriggerEvent):
             raise TypeError(f"A trigger must yield a TriggerEvent, and this one gave {event!r}.")
-        if not (isinstance(event, BaseTaskEndEvent) and work.startup):
+        if not (isinstance(event, BaseTaskEndEvent) and ti):
             # On Airflow, too, a payload passes through MessagePack, and loses its finer types.
             sent = comms._new_encoder().encode(event.model_dump()["payload"])
             return TriggerFired(serialize(msgpack.decode(sent)))
-        ti = work.startup.ti
         own = {name: getattr(ti, name) for name in ("dag_id", "run_id", "task_id", "map_index")}
         for key, value in (event.xcoms or {}).items():
             await self._requests.asend(comms.SetXCom(key=key, value=value, **own))
@@ -195,8 +195,10 @@ def _inflate(work: TriggerWork) -> Any:
     if not (isinstance(kind, type) and issubclass(kind, BaseTrigger)):
         raise TypeError(f"{work.classpath} is not a subclass of BaseTrigger.")
     trigger = kind(**deserialize(work.kwargs))
+    trigger.triggerer_job_id, trigger.timeout_after = None, work.timeout_at
     if work.startup:
-        trigger.task_instance = TaskInstance.model_construct(**structs.asdict(work.startup.ti))
+        fields = structs.asdict(work.startup.ti)
+        trigger.task_instance = TaskInstance.model_construct(_IDENTITY, **fields)
     if work.assets:
         watched = [Asset(name=asset.name, uri=asset.uri) for asset in work.assets]
         trigger.asset_state_store = AssetStateStoreAccessors(inlets=watched)
@@ -205,6 +207,7 @@ def _inflate(work: TriggerWork) -> Any:
 
 async def _call_off(trigger: Any) -> None:
     try:
-        await asyncio.wait_for(trigger.on_kill(), _ON_KILL_SECONDS)
+        async with asyncio.timeout(_ON_KILL_SECONDS):
+            await trigger.on_kill()
     except Exception:
         log.exception("The trigger's on_kill failed")
