@@ -57,7 +57,7 @@ def _lists():
 # These are refused alone, or always, with a message that says so.
 REFUSED = {
     *("executor", "region_index", "iteration", "loop_id", "task_group_id", "cursor"),
-    *("partition_date_gte", "partition_date_lte", "partition_key_regexp_pattern"),
+    *("partition_date_gte", "partition_date_lte"),
 }
 
 

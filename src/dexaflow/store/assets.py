@@ -6,8 +6,9 @@ from datetime import datetime
 from functools import cache
 
 import sqlalchemy as sa
-from msgspec import Struct
+from msgspec import Struct, json
 
+from dexaflow.model.errors import UserError
 from dexaflow.model.lineage import (
     AliasMember,
     AliasRecord,
@@ -19,7 +20,7 @@ from dexaflow.model.lineage import (
     StoredAssets,
 )
 from dexaflow.model.run import Run, RunKey
-from dexaflow.store.browse.functions import HasEntry
+from dexaflow.store.browse.functions import HasEntry, IsListed
 from dexaflow.store.columns import Words
 from dexaflow.store.prepared import Prepared
 from dexaflow.store.tables.assets import (
@@ -60,6 +61,7 @@ class EventSelection(Struct, frozen=True, kw_only=True):
     after: datetime | None = None
     before: datetime | None = None
     partition_key: str | None = None
+    partition_pattern: str | None = None
     extra: Mapping[str, str] | None = None
 
 
@@ -109,7 +111,10 @@ def alias_assets(tx: Transaction, name: str) -> list[AssetRecord]:
 def events(
     tx: Transaction, selection: EventSelection, ascending: bool, limit: int | None
 ) -> list[AssetEvent]:
-    query = asset_event.select().where(*_conditions(selection))
+    conditions = _conditions(selection)
+    if selection.partition_pattern is not None:
+        conditions.append(has_partition_like(tx, selection.partition_pattern, *conditions))
+    query = asset_event.select().where(*conditions)
     order = asset_event.c.id.asc() if ascending else asset_event.c.id.desc()
     return tx.all(AssetEvent, query.order_by(order).limit(limit))
 
@@ -129,6 +134,22 @@ def _conditions(selection: EventSelection) -> list[sa.ColumnElement[bool]]:
     if selection.partition_key is not None:
         conditions.append(event.partition_key == selection.partition_key)
     return conditions + [has_extra(*entry) for entry in (selection.extra or {}).items()]
+
+
+def has_partition_like(
+    tx: Transaction, pattern: str, *among: sa.ColumnElement[bool]
+) -> sa.ColumnElement[bool]:
+    """Pydantic's expressions take linear time, so no pattern can hold up a thread or a database."""
+    from pydantic_core import SchemaError, SchemaValidator, core_schema
+
+    try:
+        matches = SchemaValidator(core_schema.str_schema(pattern=pattern)).isinstance_python
+    except SchemaError as error:
+        reason = str(error).splitlines()[-1].strip()
+        raise UserError(f"The pattern {pattern!r} cannot be used ({reason}).") from None
+    key = asset_event.c.partition_key
+    keys = tx.read(sa.select(key).distinct().where(key.is_not(None), *among)).scalars()
+    return IsListed(key, sa.literal(json.encode(list(filter(matches, keys))).decode(), Words()))
 
 
 def has_extra(key: str, value: str) -> sa.ColumnElement[bool]:

@@ -13,7 +13,7 @@ from dexaflow.api.views.assets import event_views
 from dexaflow.model.access import Role
 from dexaflow.model.errors import NotFoundError
 from dexaflow.model.lineage import DropQueuedEvents, PostAssetEvent
-from dexaflow.store.assets import consumed_events
+from dexaflow.store.assets import consumed_events, has_partition_like
 from dexaflow.store.browse.assets import EVENTS, QUEUED_EVENTS
 
 routes = Routes("/api/v2")
@@ -32,8 +32,9 @@ class EventBody(Body):
 
 
 @routes.get("/assets/events", Role.VIEWER)
-def get_asset_events(call: Call) -> Json:
-    page = call.page(EVENTS)
+def get_asset_events(call: Call, partition_key_regexp_pattern: str | None = None) -> Json:
+    pattern = partition_key_regexp_pattern
+    page = call.page(EVENTS.where(has_partition_like(call.tx, pattern)) if pattern else EVENTS)
     return collection("asset_events", event_views(call, page.items), page)
 
 

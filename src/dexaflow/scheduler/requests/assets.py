@@ -3,7 +3,7 @@
 from typing import Any
 
 from dexaflow.model.assets import Asset
-from dexaflow.model.errors import NotFoundError, UserError
+from dexaflow.model.errors import NotFoundError
 from dexaflow.model.lineage import (
     AssetEvent,
     AssetRecord,
@@ -52,8 +52,6 @@ def _alias(request: GetAssetsByAlias, caller: Caller) -> Response:
 
 @answer.register
 def _events(request: GetAssetEvents, caller: Caller) -> Response:
-    if request.partition_key_regexp_pattern is not None:
-        raise UserError("Events cannot be filtered by a pattern. Filter the result in the task.")
     asset = None if request.alias_name else _find(request, caller)
     if not (asset or request.alias_name):
         return response("AssetEventsResult", asset_events=[])
@@ -63,6 +61,7 @@ def _events(request: GetAssetEvents, caller: Caller) -> Response:
         after=request.after,
         before=request.before,
         partition_key=request.partition_key,
+        partition_pattern=request.partition_key_regexp_pattern,
         extra=request.extra,
     )
     tx = caller.batch.transaction

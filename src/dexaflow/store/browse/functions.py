@@ -30,6 +30,13 @@ class HasEntry(FunctionElement[bool]):
     inherit_cache = True
 
 
+class IsListed(FunctionElement[bool]):
+    """Whether a text is in a JSON array, which may be longer than a list of parameters can."""
+
+    type = sa.Boolean()
+    inherit_cache = True
+
+
 class StartOfHour(FunctionElement[datetime]):
     type = Moment()
     inherit_cache = True
@@ -48,5 +55,7 @@ _spell(JsonField, "postgresql", "(CAST({0} AS json) ->> {1})")
 _spell(HasEntry, "sqlite", "EXISTS (SELECT 1 FROM json_each({0}) WHERE key = {1} AND value = {2})")
 # PostgreSQL refuses to look into JSON that has a NUL anywhere.
 _spell(HasEntry, "postgresql", r"(CAST(replace({0}, '\u0000', '\ufffd') AS json) ->> {1} = {2})")
+_spell(IsListed, "sqlite", "({0} IN (SELECT value FROM json_each({1})))")
+_spell(IsListed, "postgresql", "({0} IN (SELECT json_array_elements_text(CAST({1} AS json))))")
 _spell(StartOfHour, "sqlite", "(substr({0}, 1, 13) || ':00:00')")
 _spell(StartOfHour, "postgresql", "date_trunc('hour', {0}, 'UTC')")
