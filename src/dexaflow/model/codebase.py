@@ -57,3 +57,4 @@ class ParsedFile(Struct, frozen=True, kw_only=True):
     source: str = ""
     reads: ImportReads = ImportReads()
     duration: float = 0
+    has_import_listeners: bool = False

@@ -16,8 +16,9 @@ from dexaflow.model.assets import AssetKey
 from dexaflow.model.codebase import Codebase
 from dexaflow.model.errors import NoAgentError, UserError
 from dexaflow.model.inventory import Inquiry
+from dexaflow.model.listeners import TellListeners
 from dexaflow.model.overrides import PodShape
-from dexaflow.model.questions import Question
+from dexaflow.model.questions import DeadlineTime, Question
 from dexaflow.model.run import Deadline
 from dexaflow.model.sdk.reads import ReadRequest
 from dexaflow.model.sdk.refusal import ErrorResponse
@@ -25,7 +26,7 @@ from dexaflow.model.sdk.startup import DagRunResult, StartupDetails
 from dexaflow.model.sdk.writes import Result, SucceedTask, WriteRequest
 from dexaflow.model.settings import Settings
 from dexaflow.model.spec import CallbackKind
-from dexaflow.model.states import TaskState
+from dexaflow.model.states import TaskState, TriggeredBy
 
 VERSION = 1
 DISMISSED = 4000
@@ -63,6 +64,7 @@ class TriggerWork(_Message, frozen=True):
     """Of the deferred try; none for an asset's watcher."""
     assets: tuple[AssetKey, ...] = ()
     """Those that a watcher watches, and whose state store it gets."""
+    timeout_at: datetime | None = None
 
 
 class CallbackWork(_Message, frozen=True):
@@ -77,7 +79,9 @@ class CallbackWork(_Message, frozen=True):
     """The one that was missed."""
     queued_at: datetime | None = None
     version_number: int | None = None
-    """Both are the run's. Listeners read them, and a task's view of a run has neither."""
+    triggered_by: TriggeredBy | None = None
+    bundle: str | None = None
+    """All four are the run's, for listeners and deadlines. A task's view of a run has none."""
 
 
 Work = TaskWork | TriggerWork | CallbackWork
@@ -92,7 +96,7 @@ class ParseFile(_Message, frozen=True):
     file: str
 
 
-Job = ParseFile | Question | SendAlert | Inquiry
+Job = ParseFile | Question | DeadlineTime | SendAlert | TellListeners | Inquiry
 
 
 # From the scheduler.

@@ -1,10 +1,11 @@
-"""Questions about a Dag's schedule that only its own code can answer."""
+"""Questions about a Dag's schedule and deadlines that only its own code can answer."""
 
 from datetime import datetime
 
 from msgspec import Struct
 
 from dexaflow.model.assets import AssetKey
+from dexaflow.model.run import Run
 from dexaflow.model.states import RunType
 from dexaflow.model.timetable import DataInterval, Requirement, RunInfo, TimeRestriction
 
@@ -65,6 +66,15 @@ class MapPartitions(_Question, frozen=True, kw_only=True):
     sources: tuple[SourcePartition, ...]
     assets: tuple[AssetKey, ...]
     """Those for which each target needs a requirement."""
+
+
+class DeadlineTime(_Question, frozen=True, kw_only=True):
+    """Gives the time at which the run is late, or None."""
+
+    alert: int
+    run: Run
+    reference: datetime | None
+    """None for a reference of the user's own."""
 
 
 Question = NextRuns | RunsBetween | ManualRun | MapPartitions

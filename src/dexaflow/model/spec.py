@@ -68,14 +68,20 @@ class DeadlineReference(StrEnum):
 class DeadlineAlert(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A call that is made if a run has not succeeded `interval` after the reference."""
 
-    reference: DeadlineReference
-    interval: timedelta
+    reference: str
+    """A `DeadlineReference`, or the name of the user's own class."""
+    interval: timedelta | None
+    """None if a Variable holds it."""
     name: str | None = None
     callback_path: str = ""
     fixed_at: datetime | None = None
     max_runs: int = 10
     min_runs: int = 10
     """With fewer successful runs than this there is no average, and no deadline."""
+
+    @property
+    def is_custom(self) -> bool:
+        return self.reference not in list(DeadlineReference)
 
 
 class StartTrigger(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -213,6 +219,7 @@ class DagSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     rerun_with_latest_version: bool | None = None
     alerts: tuple[Alert, ...] = ()
     callbacks: frozenset[CallbackKind] = frozenset()
+    has_asset_listeners: bool = False
 
     display_name: str | None = None
     description: str | None = None

@@ -1,13 +1,9 @@
 """Runs the callbacks that no task's own process can: a Dag's, a dead task's and a deadline's."""
 
-import asyncio
-import inspect
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import partial
-from typing import Any
 
-from airflow.sdk._shared.module_loading import accepts_context, import_string
 from airflow.sdk.api.datamodels._generated import DagRun, TaskInstanceState
 from airflow.sdk.execution_time import task_runner
 from airflow.sdk.execution_time.context import set_current_context
@@ -16,6 +12,7 @@ from msgspec import to_builtins
 from dexaflow.model.errors import UserError
 from dexaflow.model.protocol import CallbackWork
 from dexaflow.model.spec import CallbackKind
+from dexaflow.runtime import deadlines
 from dexaflow.runtime.describe.dag import RUN_HOOKS, as_list
 from dexaflow.runtime.loading import DagFile
 from dexaflow.runtime.tasks import log, runtime_instance, tell_listeners
@@ -50,6 +47,9 @@ def run_callback(loaded: DagFile, work: CallbackWork) -> bool:
 def _call(call: Callable[[], object]) -> bool:
     try:
         call()
+    except UserError as error:
+        log.error(str(error))
+        return False
     except Exception:
         log.exception("Callback failed")
         return False
@@ -93,26 +93,4 @@ def _of_task(loaded: DagFile, work: CallbackWork) -> _Calls:
 
 
 def _of_deadline(loaded: DagFile, work: CallbackWork) -> _Calls:
-    assert work.deadline
-    alerts = as_list(loaded.dag(work.run.dag_id).deadline)
-    if work.deadline.alert >= len(alerts):
-        raise UserError(f"{loaded.path.name} no longer has this deadline alert.")
-    callback = alerts[work.deadline.alert].callback
-    context = {
-        "dag_run": to_builtins(work.run) | {"dag_run_id": work.run.run_id},
-        "deadline": {"id": str(work.deadline.id), "deadline_time": work.deadline.due_at},
-    }
-    yield partial(_call_deadline, import_string(callback.path), callback.kwargs, context)
-
-
-def _call_deadline(target: Any, kwargs: dict[str, Any], context: dict[str, Any]) -> None:
-    """The target is a function, or the class of a notifier, which is made and then called."""
-    result = target(**kwargs, context=context) if accepts_context(target) else target(**kwargs)
-    if inspect.isclass(target) and callable(result):
-        result(context)
-    elif inspect.isawaitable(result):
-        asyncio.run(_wait_for(result))
-
-
-async def _wait_for(awaitable: Any) -> None:
-    await awaitable
+    yield partial(deadlines.call_back, loaded.dag(work.run.dag_id), work)

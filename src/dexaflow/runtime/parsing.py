@@ -8,6 +8,7 @@ from dexaflow.model.codebase import ParsedDag, ParsedFile
 from dexaflow.model.overrides import Overrides
 from dexaflow.model.spec import DagSpec
 from dexaflow.runtime.describe import describe_dag, digest, warnings_of
+from dexaflow.runtime.describe.dag import has_import_listeners
 from dexaflow.runtime.describe.pods import pod_of
 from dexaflow.runtime.loading import DagFile
 from dexaflow.runtime.overrides import alerts_of
@@ -31,6 +32,7 @@ def describe_file(loaded: DagFile) -> ParsedFile:
         error="\n\n".join(problem.message for problem in loaded.problems) or None,
         error_line=next((problem.line for problem in loaded.problems), None),
         source=read_source(loaded.path),
+        has_import_listeners=has_import_listeners(),
     )
 
 

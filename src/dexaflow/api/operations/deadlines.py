@@ -63,7 +63,7 @@ def get_dag_deadline_alerts(
             "id": _alert_id(version.id, index),
             "name": alert.name,
             "reference_type": alert.reference,
-            "interval": alert.interval.total_seconds(),
+            "interval": None if alert.interval is None else alert.interval.total_seconds(),
             "created_at": version.created_at,
         }
         for index, alert in enumerate(version.spec.deadlines)

@@ -12,12 +12,15 @@ from dexaflow.engine.memory.world import World
 from dexaflow.model.assets import Asset, AssetAlias, links_of
 from dexaflow.model.lineage import (
     AliasEvent,
+    AliasRecord,
     AssetEvent,
+    AssetRecord,
     ConsumedEvent,
     DropQueuedEvents,
     QueuedEvent,
     StoredAssets,
 )
+from dexaflow.model.listeners import AssetNews, EventEmitted
 from dexaflow.model.run import Run, RunKey, TaskInstance
 from dexaflow.model.spec import DagSpec
 from dexaflow.model.states import RunType, SchedulingState
@@ -48,10 +51,12 @@ class AssetQueues:
         registry: AssetRegistry,
         stored: StoredAssets,
         wake: Callable[[str], None],
+        tell: Callable[[AssetNews], None],
     ) -> None:
         self._world = world
         self._registry = registry
         self._wake = wake
+        self._tell = tell
         self._last_event_id = stored.last_event_id
         self._queues: defaultdict[str, _Queue] = defaultdict(_Queue)
         for entry, event in stored.queued:
@@ -71,8 +76,10 @@ class AssetQueues:
         if source:
             _note_source(event, *source)
         self._world.save(event)
-        for name in update.aliases:
-            self._world.save(AliasEvent(self._registry.aliases[name].id, event.id))
+        aliases = [self._registry.aliases[name] for name in update.aliases]
+        for alias in aliases:
+            self._world.save(AliasEvent(alias.id, event.id))
+        self._tell(_as_news(event, update.asset, aliases))
         for dag_id in self._registry.listeners(update.asset, update.aliases):
             dag = self._world.dags[dag_id]
             is_listening = dag.record.scheduling_state is SchedulingState.ACTIVE
@@ -187,6 +194,20 @@ class AssetQueues:
 def _suits(event: AssetEvent, spec: DagSpec) -> bool:
     """An event with a partition key is for partitioned Dags alone, and they take no others."""
     return (event.partition_key is not None) == spec.timetable.partitioned
+
+
+def _as_news(event: AssetEvent, asset: AssetRecord, aliases: list[AliasRecord]) -> EventEmitted:
+    return EventEmitted(
+        asset=Asset(asset.name, asset.uri, asset.group, asset.extra),
+        extra=event.extra,
+        source_dag_id=event.source_dag_id,
+        source_task_id=event.source_task_id,
+        source_run_id=event.source_run_id,
+        source_map_index=event.source_map_index,
+        source_aliases=tuple(AssetAlias(alias.name, alias.group) for alias in aliases),
+        partition_key=event.partition_key,
+        partition_date=event.partition_date,
+    )
 
 
 def _note_source(event: AssetEvent, run: Run, instance: TaskInstance) -> None:

@@ -1,7 +1,7 @@
 """Which assets and aliases exist, which of them are active, and which Dags wait for each."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from dexaflow.engine.automation.dag_warnings import DagWarnings, WarningKind
 from dexaflow.engine.memory.world import World
@@ -25,6 +25,7 @@ from dexaflow.model.lineage import (
     Role,
     StoredAssets,
 )
+from dexaflow.model.listeners import AliasCreated, AssetCreated, AssetNews
 from dexaflow.model.spec import DagSpec
 
 Topic = AssetKey | AssetNameRef | AssetUriRef | str
@@ -43,8 +44,15 @@ def declarations(spec: DagSpec) -> Iterator[tuple[AssetLink, Role, str]]:
 
 
 class AssetRegistry:
-    def __init__(self, world: World, warnings: DagWarnings, stored: StoredAssets) -> None:
+    def __init__(
+        self,
+        world: World,
+        warnings: DagWarnings,
+        stored: StoredAssets,
+        tell: Callable[[AssetNews], None],
+    ) -> None:
         self._world = world
+        self._tell = tell
         self._warnings = warnings
         self.by_id = {asset.id: asset for asset in stored.assets}
         self.by_key = {asset.key: asset for asset in stored.assets}
@@ -108,6 +116,7 @@ class AssetRegistry:
         if not (alias := self.aliases.get(name)):
             alias = self.aliases[name] = AliasRecord(id=len(self.aliases) + 1, name=name)
             self._world.save(alias)
+            self._tell(AliasCreated(AssetAlias(name, group or alias.group)))
         if group is not None and group != alias.group:
             alias.group = group
             self._world.save(alias)
@@ -173,6 +182,7 @@ class AssetRegistry:
                 updated_at=now,
             )
             self.by_id[asset.id] = self.by_key[asset.key] = asset
+            self._tell(AssetCreated(declared))
         elif (asset.group, asset.extra, asset.watchers) == details:
             return asset
         (asset.group, asset.extra, asset.watchers), asset.updated_at = details, now

@@ -10,7 +10,9 @@ from dexaflow.engine.automation.asset_queues import AssetQueues
 from dexaflow.engine.automation.asset_registry import AssetRegistry
 from dexaflow.engine.automation.backfills import Backfills
 from dexaflow.engine.automation.dag_warnings import DagWarnings, WarningKind
+from dexaflow.engine.automation.deadline_times import DeadlineTimes
 from dexaflow.engine.automation.intervals import Intervals
+from dexaflow.engine.automation.listeners import Listeners
 from dexaflow.engine.automation.outlets import Update, updates_of
 from dexaflow.engine.automation.partitions import Partitions
 from dexaflow.engine.automation.plans import Plans
@@ -21,6 +23,7 @@ from dexaflow.engine.memory.live_dag import LiveDag
 from dexaflow.engine.memory.live_run import LiveRun
 from dexaflow.engine.memory.timers import AT_ONCE
 from dexaflow.engine.memory.world import World
+from dexaflow.engine.runs import deadlines
 from dexaflow.engine.runs.adoption import adopt_run
 from dexaflow.model.backfill import CancelBackfill, CreateBackfill, PauseBackfill, PreviewBackfill
 from dexaflow.model.changes import Snapshot
@@ -40,8 +43,9 @@ class Automation:
         wake, stored = self._wake, snapshot.assets
         self._warnings = warnings = DagWarnings(world, snapshot.warnings)
         runtime = RuntimeCalls(world)
-        self.registry = registry = AssetRegistry(world, warnings, stored)
-        self._queues = queues = AssetQueues(world, registry, stored, wake)
+        self._listeners = listeners = Listeners(world, runtime, warnings)
+        self.registry = registry = AssetRegistry(world, warnings, stored, listeners.tell)
+        self._queues = queues = AssetQueues(world, registry, stored, wake, listeners.tell)
         self._partitions = Partitions(world, registry, queues, runtime, warnings, stored, wake)
         self._watchers = Watchers(world, registry, queues, warnings)
         self._plans = Plans(world, runtime, warnings, wake)
@@ -69,12 +73,15 @@ class Automation:
         hooks.run_deleted += [self._run_left, self._plans.run_deleted]
         hooks.try_succeeded.append(self._try_succeeded)
         hooks.holds_start += [backfills.holds, intervals.holds]
+        hooks.ask_deadline = DeadlineTimes(world, runtime, warnings).ask
         hooks.consumed_asset_events = queues.triggering_events
         hooks.ignores_past = backfills.is_first_run
 
         for dag in world.dags.values():
             self._listen(dag)
             self._wake(dag.record.dag_id)
+        for run in world.runs.values():
+            deadlines.recover(world, run)
         self._watchers.review()
 
     def observe(self, event: Event[Any]) -> None:
@@ -107,17 +114,19 @@ class Automation:
         """A Dag whose file is broken goes on gathering events, for when it is mended."""
         if self._is_on:
             dag_id = dag.record.dag_id
+            self._listeners.declare(dag)
             self.registry.listen(dag_id, dag.version.spec.timetable.asset_condition)
             self._watchers.declare(dag_id, None if dag.record.is_stale else dag)
 
     def _dag_changed(self, dag: LiveDag) -> None:
         dag_id, spec = dag.record.dag_id, dag.version.spec
-        self.registry.declare(dag_id, None if dag.record.is_stale else spec)
         self._listen(dag)
+        self.registry.declare(dag_id, None if dag.record.is_stale else spec)
         if not dag.record.is_stale:
             self._queues.dag_changed(spec)
         self._partitions.dag_changed(spec)
-        self._warnings.set(dag_id, WarningKind.WATCHER, None)
+        for kind in (WarningKind.WATCHER, WarningKind.DEADLINE):
+            self._warnings.set(dag_id, kind, None)
         if not dag.record.is_paused:
             self._warnings.set(dag_id, WarningKind.FAULT, None)
         self._watchers.review()
@@ -135,7 +144,7 @@ class Automation:
         self._watchers.declare(dag_id, None)
         self._watchers.review()
         parts = (self._queues, self._partitions, self._plans, self._backfills, self._alerts)
-        for part in (*parts, self._warnings):
+        for part in (*parts, self._listeners, self._warnings):
             part.forget(dag_id)
 
     def _run_left(self, run: LiveRun) -> None:

@@ -14,6 +14,8 @@ class WarningKind(StrEnum):
     TIMETABLE = "timetable"
     WATCHER = "watcher"
     ALERT = "alert"
+    DEADLINE = "deadline"
+    LISTENER = "listener"
     FAULT = faults.WARNING_KIND
 
 

@@ -75,6 +75,8 @@ def callback_work(world: World, run: LiveRun, callback: Callback) -> CallbackWor
         deadline=run.missed_deadlines.get(callback.id),
         queued_at=run.record.queued_at,
         version_number=run.graph.version.number,
+        triggered_by=run.record.triggered_by,
+        bundle=run.origin.bundle,
     )
 
 

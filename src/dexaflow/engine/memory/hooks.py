@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from dexaflow.engine.memory.live_dag import LiveDag
@@ -28,6 +29,8 @@ class Hooks:
 
     holds_start: list[Callable[[LiveRun], bool]] = field(default_factory=list)
     """Asked of a queued run that is due. One that says yes sees to its start."""
+    ask_deadline: Callable[[LiveRun, int, datetime | None], None] = lambda run, place, time: None
+    """With the alert's place, and the time of its reference if that is a built-in one."""
     consumed_asset_events: Callable[[Run], list[dict[str, Any]]] = lambda run: []
     ignores_past: Callable[[Run], bool] = lambda run: False
     """True for the first run of a backfill, in which `depends_on_past` holds nothing up."""

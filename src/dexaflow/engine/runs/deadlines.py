@@ -8,22 +8,40 @@ from dexaflow.engine.memory.world import World
 from dexaflow.engine.runs import callbacks, loading
 from dexaflow.model.run import Deadline, Run, RunKey
 from dexaflow.model.spec import CallbackKind, DeadlineAlert, DeadlineReference
+from dexaflow.model.states import RunState
 
 
 def set_for(world: World, run: LiveRun) -> None:
-    for place, alert in enumerate(run.graph.spec.deadlines):
-        if reference := _reference(world, run.record, alert):
-            deadline = Deadline(
-                id=world.new_id(),
-                dag_id=run.key.dag_id,
-                run_id=run.key.run_id,
-                alert=place,
-                name=alert.name,
-                due_at=later(reference, alert.interval),
-                created_at=world.now,
-            )
-            world.save(deadline)
-            watch(world, deadline)
+    for place in range(len(run.graph.spec.deadlines)):
+        _work_out(world, run, place)
+
+
+def recover(world: World, run: LiveRun) -> None:
+    """The last engine may have ended before users' code had said when a deadline is."""
+    known = (*world.deadlines.get(run.key, {}).values(), *run.missed_deadlines.values())
+    for place, alert in enumerate(() if run.record.clear_number else run.graph.spec.deadlines):
+        is_asked = alert.is_custom or alert.interval is None
+        if is_asked and all(deadline.alert != place for deadline in known):
+            _work_out(world, run, place)
+
+
+def set_at(world: World, run: Run, place: int, alert: DeadlineAlert, due_at: datetime) -> None:
+    """Or move it there, if the run has it already."""
+    if run.state is RunState.SUCCESS and run.end_date and run.end_date <= due_at:
+        return
+    pending = (each for each in world.deadlines.get(run.key, {}).values() if each.alert == place)
+    deadline = next(pending, None) or Deadline(
+        id=world.new_id(),
+        dag_id=run.dag_id,
+        run_id=run.run_id,
+        alert=place,
+        name=alert.name,
+        due_at=due_at,
+        created_at=world.now,
+    )
+    deadline.due_at = due_at
+    world.save(deadline)
+    watch(world, deadline)
 
 
 def watch(world: World, deadline: Deadline) -> None:
@@ -37,10 +55,8 @@ def requeued(world: World, run: LiveRun) -> None:
     alerts = dict(enumerate(run.graph.spec.deadlines))
     for deadline in list(world.deadlines.get(run.key, {}).values()):
         alert = alerts.get(deadline.alert)
-        if alert and alert.reference is DeadlineReference.QUEUED_AT:
-            deadline.due_at = later(world.now, alert.interval)
-            world.save(deadline)
-            watch(world, deadline)
+        if alert and alert.reference == DeadlineReference.QUEUED_AT:
+            _count_from(world, run, deadline.alert, world.now)
 
 
 def met(world: World, run: LiveRun) -> None:
@@ -72,8 +88,24 @@ def _miss(world: World, key: RunKey, deadline: Deadline) -> None:
     callbacks.owe(world, run, deadline.id, CallbackKind.DEADLINE, deadline.name)
 
 
+def _work_out(world: World, run: LiveRun, place: int) -> None:
+    alert = run.graph.spec.deadlines[place]
+    if alert.is_custom:
+        world.hooks.ask_deadline(run, place, None)
+    elif reference := _reference(world, run.record, alert):
+        _count_from(world, run, place, reference)
+
+
+def _count_from(world: World, run: LiveRun, place: int, reference: datetime) -> None:
+    alert = run.graph.spec.deadlines[place]
+    if alert.interval is None:
+        world.hooks.ask_deadline(run, place, reference)
+    else:
+        set_at(world, run.record, place, alert, later(reference, alert.interval))
+
+
 def _reference(world: World, run: Run, alert: DeadlineAlert) -> datetime | None:
-    match alert.reference:
+    match DeadlineReference(alert.reference):
         case DeadlineReference.LOGICAL_DATE:
             return run.logical_date
         case DeadlineReference.QUEUED_AT:

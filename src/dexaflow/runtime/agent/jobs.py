@@ -1,5 +1,6 @@
 """A parse, or another question that only users' code can answer. Each gets a fresh process."""
 
+import logging
 import re
 from collections import deque
 from pathlib import Path
@@ -8,6 +9,7 @@ from msgspec import Raw, msgpack
 
 from dexaflow.model.codebase import ImportReads, ParsedFile
 from dexaflow.model.errors import UserError
+from dexaflow.model.listeners import TellListeners
 from dexaflow.model.protocol import Call, ParseFile, Returned
 from dexaflow.runtime.agent.caller import Caller
 from dexaflow.runtime.agent.output import Line
@@ -45,6 +47,9 @@ class JobCall(Caller):
 
     def on_lines(self, lines: list[Line]) -> None:
         self._last_lines.extend(line["event"][:1000] for line in lines)
+        if isinstance(self._job, TellListeners):
+            for line in lines:
+                logging.warning("A listener says: %s", self.masker.text(line["event"]))
 
     def _crashed(self, exit: Exit) -> Returned:
         """Python's fault handler has listed the frames, the innermost first."""
@@ -59,6 +64,8 @@ class JobCall(Caller):
         self, message: str, line: int | None = None, files: set[str] | None = None
     ) -> Returned:
         message = self.masker.text(message)
+        if isinstance(self._job, TellListeners):
+            logging.warning("A listener failed:\n%s", message)
         if not isinstance(self._job, ParseFile):
             return Returned(self.id, NOTHING, message)
         parsed = ParsedFile(
@@ -67,6 +74,8 @@ class JobCall(Caller):
             source=read_source(self._path),
             reads=ImportReads(files=frozenset(files or ()) - {str(self._path)}),
             duration=self.import_timeout or 0,
+            # The process did not live to say whether it has any.
+            has_import_listeners=bool(self.site.codebase.plugins_folder),
         )
         return Returned(self.id, Raw(msgpack.encode(parsed)))
 

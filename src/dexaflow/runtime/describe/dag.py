@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
-from airflow.sdk import Variable
 from airflow.sdk.configuration import conf
 from airflow.sdk.definitions._internal.loop import LoopTaskGroup
 from airflow.sdk.definitions.taskgroup import MappedTaskGroup, TaskGroup
@@ -12,11 +11,11 @@ from airflow.sdk.listener import get_listener_manager
 from msgspec import ValidationError, json, msgpack
 
 from dexaflow.model.errors import UserError
+from dexaflow.model.listeners import Hook
 from dexaflow.model.spec import (
     CallbackKind,
     DagSpec,
     DeadlineAlert,
-    DeadlineReference,
     EdgeLabel,
     GroupSpec,
     LoopSpec,
@@ -34,10 +33,7 @@ RUN_HOOKS = {
     CallbackKind.SUCCESS: "on_dag_run_success",
     CallbackKind.FAILURE: "on_dag_run_failed",
 }
-_UNHEARD_HOOKS = (
-    *("on_asset_created", "on_asset_alias_created", "on_asset_changed", "on_asset_event_emitted"),
-    *("on_new_dag_import_error", "on_existing_dag_import_error"),
-)
+_ASSET_HOOKS = (Hook.ASSET_CREATED, Hook.ALIAS_CREATED, Hook.ASSET_CHANGED, Hook.EVENT_EMITTED)
 
 
 def describe_dag(dag: Any) -> DagSpec:
@@ -64,8 +60,10 @@ def warnings_of(dag: Any) -> Iterator[str]:
             yield f"{argument}= has no effect on Dexaflow (task {tasks[0]!r}{others})."
     for file, error in sdk_patches.load_plugins().items():
         yield f"The plugin {file} did not load: {error}"
-    for hook in filter(_is_listened_to, _UNHEARD_HOOKS):
-        yield f"A listener has {hook}, which Dexaflow does not call."
+
+
+def has_import_listeners() -> bool:
+    return any(map(_is_listened_to, (Hook.NEW_IMPORT_ERROR, Hook.EXISTING_IMPORT_ERROR)))
 
 
 def as_list(value: Any) -> list[Any]:
@@ -100,6 +98,7 @@ def _describe(dag: Any) -> DagSpec:
             for kind, hook in RUN_HOOKS.items()
             if getattr(dag, f"on_{kind}_callback", None) or _is_listened_to(hook)
         ),
+        has_asset_listeners=any(map(_is_listened_to, _ASSET_HOOKS)),
         display_name=text(dag.dag_display_name) if dag.dag_display_name != dag.dag_id else None,
         description=text(dag.description),
         doc_md=text(dag.doc_md),
@@ -161,31 +160,13 @@ def _edge_labels(dag: Any) -> Iterator[EdgeLabel]:
 
 
 def _deadline(alert: Any) -> DeadlineAlert:
-    reference, kind = alert.reference, type(alert.reference)
-    if not kind.__module__.startswith("airflow.") or kind.__name__ not in list(DeadlineReference):
-        raise UserError(
-            f"The custom deadline reference {kind.__name__} needs Airflow's database, so Dexaflow "
-            "cannot evaluate it. Use one of those in DeadlineReference."
-        )
+    reference = alert.reference
     return DeadlineAlert(
-        reference=DeadlineReference(kind.__name__),
-        interval=_interval(alert.interval),
+        reference=word(reference.reference_name),
+        interval=alert.interval if isinstance(alert.interval, timedelta) else None,
         name=text(alert.name),
         callback_path=word(alert.callback.path),
         fixed_at=moment(getattr(reference, "_datetime", None)),
         max_runs=getattr(reference, "max_runs", 10),
         min_runs=getattr(reference, "min_runs", 10),
     )
-
-
-def _interval(interval: Any) -> timedelta:
-    if isinstance(interval, timedelta):
-        return interval
-    value = Variable.get(interval.key, default=None)
-    try:
-        return timedelta(seconds=int(value))
-    except (TypeError, ValueError):
-        raise UserError(
-            f"A deadline's interval is the Variable {interval.key!r}, which is {value!r}. "
-            "Set it to a whole number of seconds."
-        ) from None

@@ -16,9 +16,11 @@ from msgspec import Raw, msgpack
 
 from dexaflow.model.data import RETURN_KEY
 from dexaflow.model.protocol import TaskWork
+from dexaflow.model.questions import DeadlineTime
 from dexaflow.model.sdk.startup import StartupDetails
 from dexaflow.runtime import sdk_patches, tasks
 from dexaflow.runtime.callbacks import run_callback
+from dexaflow.runtime.deadlines import deadline_time
 from dexaflow.runtime.inline import process_state
 from dexaflow.runtime.inline.agent import Turn, Turns
 from dexaflow.runtime.inline.comms_router import CommsRouter
@@ -138,8 +140,9 @@ class InlineWorker:
         from dexaflow.runtime.timetables import answer
 
         loaded = self.files[question.dag_id]
+        ask: Any = deadline_time if isinstance(question, DeadlineTime) else answer
         try:
-            return JobDone(Raw(msgpack.encode(answer(question, loaded.dag(question.dag_id)))))
+            return JobDone(Raw(msgpack.encode(ask(question, loaded.dag(question.dag_id)))))
         except Exception as error:
             message = explain(error, loaded.codebase.root, loaded.codebase.dags_folder)
             return JobDone(Raw(msgpack.encode(None)), message)

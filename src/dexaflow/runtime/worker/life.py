@@ -19,10 +19,13 @@ from msgspec import Raw, msgpack, structs
 from dexaflow.model.alerts import SendAlert
 from dexaflow.model.codebase import Codebase, ImportReads
 from dexaflow.model.inventory import Inquiry
+from dexaflow.model.listeners import TellListeners
 from dexaflow.model.protocol import Job, ParseFile
+from dexaflow.model.questions import DeadlineTime
 from dexaflow.model.sdk.startup import StartupDetails
 from dexaflow.runtime import sdk_patches, tasks
 from dexaflow.runtime.callbacks import run_callback
+from dexaflow.runtime.deadlines import deadline_time
 from dexaflow.runtime.loading import DagFile, import_time_limit, load_file
 from dexaflow.runtime.orders import (
     MARK,
@@ -231,9 +234,18 @@ class _Life:
             from dexaflow.runtime.inventory import look_up
 
             return look_up(question)
+        if isinstance(question, TellListeners):
+            from dexaflow.runtime.listeners import tell
+
+            tell(question, self._codebase.dags_folder)
+            logs.flush()
+            return None
+        dag = load_file(self._codebase, question.file).dag(question.dag_id)
+        if isinstance(question, DeadlineTime):
+            return deadline_time(question, dag)
         from dexaflow.runtime.timetables import answer
 
-        return answer(question, load_file(self._codebase, question.file).dag(question.dag_id))
+        return answer(question, dag)
 
     @contextmanager
     def _time_limit(self, file: str) -> Iterator[None]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from pathlib import PurePosixPath
+from uuid import uuid4
 
 from msgspec import Struct
 
@@ -9,6 +10,9 @@ from dexaflow.model.codebase import ParsedDag, ParsedFile
 from dexaflow.model.commands import RetireDag
 from dexaflow.model.dag import Dag, DagWarning, ImportFailure, Origin
 from dexaflow.model.errors import UserError
+from dexaflow.model.instructions import Ask
+from dexaflow.model.listeners import ImportFailed, TellListeners
+from dexaflow.model.protocol import Call
 from dexaflow.model.run import Pool
 from dexaflow.model.spec import DEFAULT_POOL
 from dexaflow.scheduler.batch import Batch
@@ -60,6 +64,9 @@ def register_file(batch: Batch, origin: Origin, file: ParsedFile, code_digest: s
         retire(batch, dag_id)
     result.error = "\n\n".join(errors) or None
     error_before = _set_failure(batch, origin, result)
+    if result.error and file.has_import_listeners:
+        job = TellListeners((ImportFailed(origin.file, result.error, is_new=not error_before),))
+        batch.instructions.append(Ask(Call(uuid4(), origin.codebase, job)))
     result.is_news = bool(result.changed or gone) or result.error != error_before
     return result
 
