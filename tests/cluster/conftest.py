@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import pytest
 
 from tests.cluster.lab import author_for, diagnosis, installed
@@ -5,7 +8,11 @@ from tests.cluster.lab import author_for, diagnosis, installed
 
 @pytest.fixture(scope="session")
 def folder(tmp_path_factory):
-    return tmp_path_factory.mktemp("cluster")
+    folder = tmp_path_factory.mktemp("cluster")
+    # Layers are packed once for as long as the lab lasts.
+    (home := Path(os.environ["LAB"], "author")).mkdir(exist_ok=True)
+    (folder / "author").symlink_to(home)
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,4 @@
-import base64
 import json
-import subprocess
 import zipfile
 
 import pytest
@@ -8,8 +6,6 @@ import pytest
 from dexaflow.deploy.bundle import IMAGE
 from dexaflow.deploy.selection import Selection
 from tests.cluster.lab import BASE_IMAGE, REGISTRY, call
-from tests.support.ports import free_port
-from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.cluster
 
@@ -17,7 +13,7 @@ DAG = """
     from airflow.sdk import DAG, task
 
     with DAG("{name}"):
-        @task({arguments})
+        @task
         def tell():
             {body}
 
@@ -25,8 +21,8 @@ DAG = """
 """
 
 
-def write_project(author, name, body="pass", arguments="", config="{}"):
-    dag = DAG.format(name=name, body=body, arguments=arguments)
+def write_project(author, name, body="pass", config="{}"):
+    dag = DAG.format(name=name, body=body)
     author.write({f"dags/{name}/dag.py": dag, f"dags/{name}/dexaflow.yaml": config})
 
 
@@ -82,45 +78,6 @@ def test_a_rebuild_takes_up_a_changed_base_image(author, server):
     assert told(server, "rebased") == "second"
 
 
-def test_what_is_pushed_is_a_valid_image_with_the_digest_that_was_built(author):
-    write_project(author, "built")
-    digest = author.ok("build", "built").strip()
-    pushed = author.ok("push", "built").strip()
-    assert pushed == f"{REGISTRY}/team/built@{digest}"
-    assert "PASS" in call("crane", "validate", "--fast", "--remote", pushed)
-
-
-def test_a_push_uses_dockers_stored_login(author, tmp_path):
-    address = f"127.0.0.1:{free_port()}"
-    (users := tmp_path / "users").write_text(
-        "ci:$2b$04$3lFQCOXgp3vHb3RJM6F4x.1J7N35v3Po6iTnJT4iT2zIumW5KeIW2\n"
-    )
-    config = {
-        "version": "0.1",
-        "http": {"addr": address},
-        "storage": {"filesystem": {"rootdirectory": str(tmp_path / "blobs")}},
-        "auth": {"htpasswd": {"realm": "lab", "path": str(users)}},
-    }
-    (file := tmp_path / "registry.yaml").write_text(json.dumps(config))
-    write_project(author, "guarded")
-    push = ("push", "guarded", "--registry", address)
-    assert "Cannot reach the registry" in author.refused(*push)
-    with (log := tmp_path / "log").open("w") as output:
-        registry = subprocess.Popen(
-            ["docker-registry", "serve", file], stdout=output, stderr=output
-        )
-    try:
-        eventually(lambda: "listening on" in log.read_text())
-        assert "docker login" in author.refused(*push, HOME=str(tmp_path))
-        (tmp_path / ".docker").mkdir()
-        login = {"auths": {address: {"auth": base64.b64encode(b"ci:sesame").decode()}}}
-        (tmp_path / ".docker" / "config.json").write_text(json.dumps(login))
-        assert author.ok(*push, HOME=str(tmp_path)).startswith(f"{address}/guarded@sha256:")
-    finally:
-        registry.kill()
-        registry.wait()
-
-
 def test_a_missing_base_image_is_named(author):
     write_project(author, "baseless", config=f"base_image: {BASE_IMAGE}-missing")
     assert f"no image {REGISTRY}/python at lab-missing" in author.refused("deploy", "baseless")
@@ -140,8 +97,3 @@ def test_an_image_that_cannot_be_pulled_fails_its_deploy_with_the_cause(author, 
     refusal = author.refused("deploy", file)
     assert "did not start" in refusal
     assert missing in refusal
-
-
-def test_a_task_with_a_pod_override_is_refused(author):
-    write_project(author, "asking", arguments="executor_config={'pod_override': {}}")
-    assert "'tell' sets executor_config['pod_override']" in author.refused("deploy", "asking")

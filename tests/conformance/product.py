@@ -54,13 +54,17 @@ async def run_all(path, recordings, folder, store=None):
         runs = await asyncio.gather(
             *(endings.run(each) for each in recordings if each.dag_id in loaded)
         )
-        with local.store.transaction() as tx:
-            xcoms = defaultdict(dict)
-            for xcom in tx.all(XCom):
-                xcoms[xcom.try_id][xcom.key] = msgpack.decode(xcom.value)
-            for key in runs:
-                results.ended[key.dag_id] = tx.get(Run, *key).state, _outcomes(tx, key, xcoms)
+        results.ended = endings_of(runs, local.store)
     return results
+
+
+def endings_of(runs, store):
+    """The state and the outcomes of each run, by Dag id."""
+    with store.transaction() as tx:
+        xcoms = defaultdict(dict)
+        for xcom in tx.all(XCom):
+            xcoms[xcom.try_id][xcom.key] = msgpack.decode(xcom.value)
+        return {key.dag_id: (tx.get(Run, *key).state, _outcomes(tx, key, xcoms)) for key in runs}
 
 
 def _recorded_first(files, recordings):

@@ -36,6 +36,8 @@ class Lite:
     """It can be started again after it has ended, on the same state."""
 
     subcommand = "lite"
+    trust = True
+    """Or an SSL context, for a server behind TLS."""
 
     def __init__(self, root, home, *arguments, environ=None):
         self.root, self.home = Path(root), Path(home)
@@ -76,7 +78,7 @@ class Lite:
         self.password = password
         if self.api:
             self.api.close()
-        self.api = httpx2.Client(base_url=self.url, timeout=60, trust_env=False)
+        self.api = httpx2.Client(base_url=self.url, timeout=60, trust_env=False, verify=self.trust)
         answer = self.api.post("/auth/token", json={"username": LOGIN, "password": self.password})
         self.api.headers["Authorization"] = f"Bearer {_json(answer)['access_token']}"
 

@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import ssl
 import subprocess
 import time
 from contextlib import contextmanager, suppress
@@ -76,16 +77,9 @@ def diagnosis():
     return "\n".join(told)
 
 
-def author_in(folder, **targets):
-    author = Author(folder, **targets)
-    # Its layers are packed once for as long as the lab lasts.
-    author.environ["DEXAFLOW_HOME"] = f"{os.environ['LAB']}/author"
-    return author
-
-
 def author_for(folder, server, **target):
     """One whose default target is the server, with the lab's registry."""
-    author = author_in(folder, dev=server)
+    author = Author(folder, dev=server)
     target = {"url": server.url, "registry": f"{REGISTRY}/team", "base_image": BASE_IMAGE, **target}
     config = {"default_target": "dev", "targets": {"dev": target, "bare": {"url": server.url}}}
     author.write({"dexaflow.workspace.yaml": json.dumps(config)})
@@ -96,7 +90,7 @@ def author_for(folder, server, **target):
 @contextmanager
 def installed(folder, *, durable=False):
     where = ("--registry", REGISTRY, "--base-image", BASE_IMAGE)
-    image = author_in(folder).ok("push", "--server", *where).strip()
+    image = Author(folder).ok("push", "--server", *where).strip()
     with throwaway_postgres(durable=durable) as postgres:
         with (postgres.folder / "data" / "postgresql.conf").open("a") as settings:
             settings.write(f"listen_addresses = '127.0.0.1,{NODE}'\n")
@@ -152,6 +146,7 @@ class Release(Replica):
         )
         kubectl("create", "secret", "tls", "ingress", "--key", key, "--cert", certificate)
         os.environ["SSL_CERT_FILE"] = str(certificate)
+        self.trust = ssl.create_default_context(cafile=certificate)
         with Path("/etc/hosts").open("a") as hosts:
             hosts.write(f"127.0.0.1 {self.host}\n")
 
