@@ -67,9 +67,5 @@ def _pretend(outbox: Outbox, start: protocol.Start) -> None:
     outbox.write(id, _FIELDS)
     own = {"dag_id": ti.dag_id, "run_id": ti.run_id, "task_id": ti.task_id}
     outbox.write(id, SetXCom(**own, key=RETURN_KEY, value=_VALUE))
-    outbox.write(
-        id,
-        SucceedTask(end_date=now),
-        lambda _: outbox.write(id, protocol.Exited(datetime.now(UTC))),
-    )
+    outbox.write(id, SucceedTask(end_date=now), lambda _: outbox.write(id, protocol.Exited(now)))
     outbox.flush()

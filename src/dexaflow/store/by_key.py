@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from msgspec import Struct, json
 from sqlalchemy.dialects import postgresql, sqlite
 
+from dexaflow.store.columns import Json, Words
 from dexaflow.store.prepared import Prepared
 from dexaflow.store.tables import TABLES
 
@@ -76,19 +77,20 @@ class _Records(sa.TypeDecorator[Sequence[Struct]]):
         self._table, self._names = table, names
 
     def bind_processor(self, dialect: sa.Dialect) -> Any:
-        converters = {
+        names = self._names
+        converters: dict[str, Any] = {
             name: self._table.c[name].type.dialect_impl(dialect).bind_processor(dialect)
-            for name in self._names
+            for name in names
+            if isinstance(self._table.c[name].type, Words | Json)
         }
-        converters.update((name, _as_hex) for name in converters.keys() & _binary(self._table))
+        converters.update((name, _as_hex) for name in _binary(self._table) if name in names)
         key_of = attrgetter(*self._table.primary_key.columns.keys())
 
         def row(record: Struct) -> dict[str, Any]:
-            return {
-                name: convert(value) if convert else value
-                for name, convert in converters.items()
-                if (value := getattr(record, name)) is not None
-            }
+            fields = {name: it for name in names if (it := getattr(record, name)) is not None}
+            for name in fields.keys() & converters.keys():
+                fields[name] = converters[name](fields[name])
+            return fields
 
         def encode(records: Sequence[Struct]) -> str:
             # One statement cannot change a row twice.

@@ -24,14 +24,21 @@ class Moment(TypeDecorator[datetime]):
     impl = DateTime(timezone=True)
     cache_ok = True
 
-    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
-        return value and value.astimezone(UTC)
+    # Each is one step in place of a decorator's three, since most of a row's cost is in its times.
+
+    def bind_processor(self, dialect: Dialect) -> Callable[[Any], Any]:
+        if dialect.name == "sqlite":
+            return lambda moment: moment and _as_text(moment)
+        return lambda moment: moment and moment.astimezone(UTC)
 
     def result_processor(self, dialect: Dialect, coltype: object) -> Callable[[Any], Any]:
-        # One step in place of a decorator's three, since most of a row's cost is in its times.
         if dialect.name == "sqlite":
             return lambda text: text and datetime.fromisoformat(text + "Z")
         return lambda moment: moment and moment.astimezone(UTC)
+
+
+def _as_text(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat(" ", "microseconds").removesuffix("+00:00")
 
 
 class Words(TypeDecorator[str]):
@@ -40,8 +47,8 @@ class Words(TypeDecorator[str]):
     impl = Text
     cache_ok = True
 
-    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
-        return value and _UNSTORABLE.sub("\N{REPLACEMENT CHARACTER}", value)
+    def bind_processor(self, dialect: Dialect) -> Callable[[Any], Any]:
+        return lambda text: text and _UNSTORABLE.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
 class Json(TypeDecorator[Any]):

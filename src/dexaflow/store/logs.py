@@ -34,7 +34,7 @@ class Logs:
         path = folder / f"{chunk.execution_id}.ndjson"
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
         with open(descriptor, "wb") as segment:  # noqa: PTH123
-            if (size := segment.seek(0, os.SEEK_END)) < chunk.offset:
+            if chunk.offset and (size := segment.seek(0, os.SEEK_END)) < chunk.offset:
                 # What came before met a full disk. A hole would make the whole log unreadable.
                 start = segment.seek(_line_start(path, size))
                 segment.writelines(filler(chunk.offset - start))
@@ -79,7 +79,8 @@ class Logs:
 
     def _folder_of(self, log_id: UUID) -> Path:
         # An id starts with its time, so this gives a folder for about every five hours.
-        return self._folder / log_id.hex[:6] / log_id.hex
+        name = log_id.hex
+        return self._folder.joinpath(name[:6], name)
 
 
 def filler(size: int) -> Iterator[bytes]:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import StrEnum, auto
 
 from dexaflow.model.spec import Expansion, GroupSpec, TaskSpec
 
 
-class Role(Enum):
+class Role(StrEnum):
     """Why one task's outcome matters to another."""
 
     UPSTREAM = auto()

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterator
-from enum import Enum, auto
+from enum import StrEnum, auto
 from math import inf
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ EXECUTING_STATES = frozenset({TaskState.QUEUED, TaskState.RUNNING, TaskState.RES
 _HOLDING_STATES = EXECUTING_STATES | {TaskState.DEFERRED, TaskState.AWAITING_INPUT}
 
 
-class Kind(Enum):
+class Kind(StrEnum):
     POOL = auto()
     RUN = auto()
     TASK = auto()
@@ -38,7 +38,7 @@ class Limits:
     def __init__(self, fleet: Fleet) -> None:
         self.pools: dict[str, Pool] = {}
         self._fleet = fleet
-        self._used: Counter[Limit] = Counter()
+        self._used: dict[Limit, int] = {}
         self._deferred: Counter[str] = Counter()
 
     def count(
@@ -61,7 +61,7 @@ class Limits:
             yield Limit(Kind.AGENTS, berth)
 
     def used(self, limit: Limit) -> int:
-        used = self._used[limit]
+        used = self._used.get(limit, 0)
         if limit.kind is Kind.POOL:
             pool = self.pools.get(str(limit.subject))
             if pool and pool.include_deferred:
@@ -94,9 +94,8 @@ class Limits:
         return limits
 
     def _add(self, limit: Limit, amount: int) -> None:
-        self._used[limit] += amount
-        if not self._used[limit]:
-            del self._used[limit]
+        if used := self._used.pop(limit, 0) + amount:
+            self._used[limit] = used
 
 
 def _limits_on(instance: TaskInstance) -> list[Limit]:
