@@ -3,6 +3,7 @@
 import os
 import pwd
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -277,3 +278,14 @@ async def test_airflows_home_is_the_project_and_nothing_is_left_there(project):
     assert (await project.run("read")).value == [str(project.root), "select 1"]
     assert "imported it" in (await project.run("outside")).output
     assert {file.name for file in project.root.iterdir()} == {"dag.py", "include"}
+
+
+async def test_a_virtualenv_is_of_the_tasks_python_though_the_system_has_none(project):
+    project.configure(os.environ | {"PATH": str(Path(sys.executable).parent)})
+    project.tasks("""
+        @task.virtualenv(system_site_packages=False, expect_airflow=False)
+        def version():
+            import sys
+            return sys.version
+    """)
+    assert (await project.run("version")).value == sys.version

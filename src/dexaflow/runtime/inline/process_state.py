@@ -22,7 +22,7 @@ from airflow.sdk.definitions._internal.templater import Templater
 from airflow.sdk.exceptions import AirflowSkipException
 from airflow.sdk.execution_time import task_runner
 
-from dexaflow.runtime.sdk_patches import replaced
+from dexaflow.runtime.sdk_patches import make_virtualenvs_of_this_python, replaced
 
 _SIGNALS = (signal.SIGTERM, signal.SIGALRM, signal.SIGINT)
 # Fold markers for Airflow's UI, and a line that spells out the whole task instance.
@@ -42,6 +42,7 @@ def for_a_run(environ: Mapping[str, str]) -> Iterator[None]:
         # A virtualenv's Airflow would make its own, in ~/airflow. It writes nothing there.
         "AIRFLOW__LOGGING__BASE_LOG_FOLDER": tempfile.gettempdir(),
     }
+    make_virtualenvs_of_this_python()
     with ExitStack() as stack:
         stack.enter_context(overlaid(os.environ, environ))
         stack.enter_context(replaced(task_runner, "TypeAdapter", _cached_adapter))

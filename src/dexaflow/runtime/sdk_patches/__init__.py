@@ -7,6 +7,7 @@ on. A test fails when any of that code changes.
 from dexaflow.runtime.sdk_patches.hooks import (
     default_args_beneath,
     load_plugins,
+    make_virtualenvs_of_this_python,
     noting_lookups,
     plugins,
     point_at,
@@ -31,6 +32,7 @@ __all__ = [
     "default_args_beneath",
     "import_airflow",
     "load_plugins",
+    "make_virtualenvs_of_this_python",
     "noting_lookups",
     "plugins",
     "point_at",
@@ -48,6 +50,7 @@ RELIED_ON = {
     "airflow.dag_processing.dagbag": ("DagBag.bag_dag", "DagBag._import_sdk_definition"),
     "airflow.logging_config": ("configure_logging",),
     "airflow.models.__init__": ("__getattr__",),
+    "airflow.providers.standard.utils.python_virtualenv": ("_generate_uv_cmd",),
     "airflow.settings": ("initialize", "get_policy_plugin_manager", "get_airflow_context_vars"),
     "airflow.sdk._shared.secrets_masker.secrets_masker": (
         "SecretsMasker.add_mask",

@@ -1,6 +1,8 @@
 """Ways into the SDK for which it has no interface."""
 
+import functools
 import os
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -22,6 +24,23 @@ def point_at(dags_folder: str, plugins_folder: str) -> None:
 
     settings.DAGS_FOLDER, settings.PLUGINS_FOLDER = dags_folder, plugins_folder
     settings.AIRFLOW_HOME = configuration.AIRFLOW_HOME = configuration.get_airflow_home()
+
+
+@functools.cache
+def make_virtualenvs_of_this_python() -> None:
+    """Airflow takes the uv that we bring, and asks it for `python`.
+
+    uv passes over virtual environments, so it would find some other version, or on Debian none.
+    """
+    from airflow.providers.standard.utils import python_virtualenv
+
+    command = python_virtualenv._generate_uv_cmd
+
+    def with_ours(folder: str, python: str, system_site_packages: bool) -> Any:
+        chosen = sys.executable if python == "python" else python
+        return command(folder, chosen, system_site_packages)
+
+    python_virtualenv._generate_uv_cmd = with_ours
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 import sys
+import tempfile
 import time
 from collections.abc import Mapping
 from importlib.machinery import SourceFileLoader
@@ -33,6 +34,7 @@ def boot(order: Boot) -> None:
     if order.codebase:
         settle_in(order.codebase)
     sdk_patches.import_airflow()
+    sdk_patches.make_virtualenvs_of_this_python()
 
 
 def settle_in(codebase: Codebase) -> None:
@@ -41,6 +43,8 @@ def settle_in(codebase: Codebase) -> None:
         if folder not in sys.path:
             sys.path.append(folder)
     os.environ.update(home_variables(codebase.root))
+    # An Airflow that a task starts would make its log folder in the project. It writes no log.
+    os.environ["AIRFLOW__LOGGING__BASE_LOG_FOLDER"] = tempfile.gettempdir()
     os.environ["AIRFLOW__CORE__DAGS_FOLDER"] = codebase.dags_folder
     os.environ["AIRFLOW__CORE__PLUGINS_FOLDER"] = plugins_folder(codebase)
 
