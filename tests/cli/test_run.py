@@ -11,7 +11,8 @@ import psutil
 import pytest
 
 from dexaflow.model.data import Variable
-from dexaflow.scheduler.local_state import WorkspaceState, new_run_record
+from dexaflow.scheduler.local_state import WorkspaceState
+from dexaflow.workspace.home import new_run_record
 
 HEADER = "import os\nfrom airflow.sdk import DAG, Param, Variable, task\n"
 GREETING = """

@@ -9,7 +9,6 @@ from msgspec import json, msgpack
 from dexaflow.model.commands import TriggerRun
 from dexaflow.model.data import XCom
 from dexaflow.model.states import RunState, TriggeredBy
-from dexaflow.scheduler.single_run import run_to_end
 from dexaflow.scheduler.standalone import standalone
 from dexaflow.workspace import find_project
 
@@ -73,7 +72,7 @@ async def test_http_and_postgresql_operators_hooks_and_a_deferred_sensor(
     async with standalone(find_project(file), record, print) as local:
         await local.load(None)
         trigger = TriggerRun(dag_id="providers", triggered_by=TriggeredBy.CLI)
-        stored = await run_to_end(local.scheduler, trigger)
+        stored = await local.run(trigger)
         with local.store.transaction() as transaction:
             values = [msgpack.decode(xcom.value) for xcom in transaction.all(XCom)]
     assert stored.run.state is RunState.SUCCESS

@@ -54,8 +54,8 @@ def compile_project(
 def _parse(project: Project, files: list[Path]) -> list[DagSpec]:
     import uvloop
 
-    from dexaflow.scheduler.local_state import new_run_record
     from dexaflow.scheduler.standalone import standalone
+    from dexaflow.workspace.home import new_run_record
 
     async def parse() -> list[DagSpec]:
         with new_run_record() as folder:

@@ -20,10 +20,9 @@ from dexaflow.model.changes import StoredRun
 from dexaflow.model.commands import TriggerRun
 from dexaflow.model.run import TaskInstance
 from dexaflow.model.states import RunState, TriggeredBy
-from dexaflow.scheduler.local_state import new_run_record
-from dexaflow.scheduler.single_run import run_to_end
 from dexaflow.scheduler.standalone import standalone
 from dexaflow.workspace import Project, find_project
+from dexaflow.workspace.home import new_run_record
 
 app = typer.Typer()
 
@@ -73,7 +72,7 @@ async def _run(
                 dag_id=spec.dag_id, triggered_by=TriggeredBy.TEST, conf=conf, logical_date=date
             )
             with Live(progress, console=console, transient=True, redirect_stdout=False):
-                return await run_to_end(local.scheduler, trigger)
+                return await local.run(trigger)
 
 
 def _cancel_on_signals() -> None:

@@ -4,7 +4,20 @@ Everything that changes a run goes through one `Scheduler`, which owns its event
 commit delays nothing but the next batch, and ways in call it from their own threads.
 """
 
-from dexaflow.scheduler.loop import Scheduler
+from typing import TYPE_CHECKING, Any
+
 from dexaflow.scheduler.observer import Observer
 
+if TYPE_CHECKING:
+    from dexaflow.scheduler.loop import Scheduler
+
 __all__ = ["Observer", "Scheduler"]
+
+
+def __getattr__(name: str) -> Any:
+    """`standalone` starts an agent first, and only then pays for the engine and the store."""
+    if name != "Scheduler":
+        raise AttributeError(name)
+    from dexaflow.scheduler.loop import Scheduler
+
+    return Scheduler

@@ -1,24 +1,19 @@
-"""What is kept under DEXAFLOW_HOME: a workspace's store, and the records of single runs."""
+"""A workspace's store under DEXAFLOW_HOME, and the keys that open it."""
 
-import fcntl
 import os
 import secrets
-import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from dexaflow.model.errors import UserError
 from dexaflow.store import Store
-from dexaflow.workspace import dexaflow_home, state_folder
+from dexaflow.workspace import state_folder
 
 STORE_FILE = "store.db"
 KEY_FILE = "secret.key"
 LOGS_FOLDER = "logs"
-_KEPT_RECORDS = 100
 _SHORTEST_KEY = 32
 
 
@@ -61,27 +56,3 @@ def given_secret_key() -> str | None:
 def old_secret_key() -> str | None:
     """It only opens what it once sealed, until `dexaflow db rotate-key` has run."""
     return os.environ.get("DEXAFLOW_OLD_SECRET_KEY") or None
-
-
-@contextmanager
-def new_run_record() -> Iterator[Path]:
-    """A folder for one `dexaflow run`. The oldest records that are not in use make way for it."""
-    records = dexaflow_home() / "runs"
-    records.mkdir(exist_ok=True)
-    started = f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-"
-    folder = Path(tempfile.mkdtemp(prefix=started, dir=records))
-    with _locked(folder):
-        for old in sorted(records.iterdir())[:-_KEPT_RECORDS]:
-            with suppress(OSError), _locked(old):
-                shutil.rmtree(old)
-        yield folder
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        yield
-    finally:
-        os.close(descriptor)

@@ -8,7 +8,6 @@ import uvloop
 from dexaflow.model.commands import TriggerRun
 from dexaflow.model.protocol import LogChunk
 from dexaflow.runtime.inline.results import FinishedRun
-from dexaflow.scheduler.single_run import run_to_end
 from dexaflow.scheduler.standalone import standalone
 from dexaflow.testing.inline_run import read_finished
 from dexaflow.testing.printing import PrintedLogs, StatePrinter
@@ -29,4 +28,4 @@ async def _run(file: Path, trigger: TriggerRun, folder: Path) -> FinishedRun:
     async with standalone(find_project(file), folder, print) as local:
         await local.load(trigger.dag_id)
         local.scheduler.observers.append(_WithLogs())
-        return read_finished(local.store, await run_to_end(local.scheduler, trigger))
+        return read_finished(local.store, await local.run(trigger))

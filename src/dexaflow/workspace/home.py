@@ -1,10 +1,18 @@
 """Where local state lives."""
 
+import fcntl
 import hashlib
 import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 from dexaflow.model.errors import UserError
+
+_KEPT_RECORDS = 100
 
 
 def home_path() -> Path:
@@ -21,6 +29,30 @@ def state_folder(workspace_root: Path) -> Path:
     root = workspace_root.resolve()
     key = hashlib.sha256(os.fsencode(root)).hexdigest()[:12]
     return _private(_private(dexaflow_home() / "workspaces") / f"{root.name[:40]}-{key}")
+
+
+@contextmanager
+def new_run_record() -> Iterator[Path]:
+    """A folder for one `dexaflow run`. The oldest records that are not in use make way for it."""
+    records = dexaflow_home() / "runs"
+    records.mkdir(exist_ok=True)
+    started = f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-"
+    folder = Path(tempfile.mkdtemp(prefix=started, dir=records))
+    with _locked(folder):
+        for old in sorted(records.iterdir())[:-_KEPT_RECORDS]:
+            with suppress(OSError), _locked(old):
+                shutil.rmtree(old)
+        yield folder
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def _private(folder: Path) -> Path:

@@ -1,6 +1,5 @@
 """Agents that come, go and die."""
 
-
 from dexaflow.engine.executions import reports
 from dexaflow.engine.memory.world import World
 from dexaflow.engine.runs import callbacks
