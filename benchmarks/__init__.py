@@ -1,1 +1,1 @@
-"""Dexaflow against a tuned Airflow, on the same Dag files: `uv run python -m benchmarks --help`."""
+"""Dexaflow beside Airflow, Prefect, Dagster and DBOS: `uv run python -m benchmarks --help`."""

@@ -1,77 +1,67 @@
-"""The benchmark's command line, and its list of measures."""
+"""The benchmark's command line."""
 
-import shutil
 import signal
 import sys
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from subprocess import CalledProcessError
 from typing import Annotated
 
 import typer
-from rich.console import Console
 
-from benchmarks import authoring, deploying, footprint, reading, scheduling
-from benchmarks.figures import Figure, comparison
-from benchmarks.systems import SYSTEMS, DexaflowServer, Interpreter, Server, System
-from benchmarks.workloads import Workload, fan_out, map_scaling
+from benchmarks import page
+from benchmarks.contenders import CONTENDERS
+from benchmarks.measures import NAMES, Measure
+from benchmarks.results import Results, this_machine
+from benchmarks.sizes import SMALL
+from benchmarks.stages import heavy, install_libraries
+from benchmarks.taking import Session, chosen, estimate
 
-DAGS = Path(__file__).parent / "dags"
-
-# They are taken in this order: `idle` on a server that has done nothing yet, and `deferred` last,
-# because its tasks go on waiting.
-ON_A_SERVER: dict[str, Callable[[Server, int], Iterable[Figure]]] = {
-    "idle": footprint.idle,
-    "etl": Workload("Three-task ETL", "etl", 3),
-    "chain": Workload("Chain of 30", "chain", 30),
-    "fan_out": fan_out(200),
-    "layers": Workload("150 Bash and Python tasks in 10 layers", "layers", 150),
-    "many_runs": Workload("40 ETL runs at once", "etl", 3, runs=40),
-    "impure": Workload("Chain of 10 whose import is not pure", "impure", 10),
-    "large_xcom": Workload("Three tasks that pass 10 MB", "large_xcom", 3),
-    "talkative": Workload("50,000 lines of log", "talkative", 2),
-    "reused_chain": Workload("Chain of 30, `isolation: run`", "reused_chain", 30),
-    "reused_fan_out": Workload("200 mapped tasks, `isolation: run`", "reused_fan_out", 200),
-    "reads": reading.reads,
-    "import_error": authoring.import_error,
-    "map_scaling": map_scaling,
-    "deferred": footprint.deferred,
-}
-WITHOUT_A_SERVER: dict[str, Callable[[Interpreter, int], Iterable[Figure]]] = {
-    "dag_test": authoring.dag_test,
-}
-ON_THEIR_OWN_SERVER: dict[str, Callable[[System, int], Iterable[Figure]]] = {
-    "due_run": scheduling.due_run,
-    "asset_consumer": scheduling.asset_consumer,
-    "catch_up": scheduling.catch_up,
-    "idle_schedules": scheduling.idle_schedules,
-}
-ON_A_CLUSTER: dict[str, Callable[[DexaflowServer, int], Iterable[Figure]]] = {
-    "deploy": deploying.deploy,
-    "take_over": deploying.take_over,
-}
-NOT_ON_A_CLUSTER = {"import_error", *WITHOUT_A_SERVER}
-MEASURES = ["start", *ON_A_SERVER, *WITHOUT_A_SERVER, *ON_THEIR_OWN_SERVER, *ON_A_CLUSTER]
-ONLY_WHEN_NAMED = {"map_scaling", "deferred"}  # Airflow needs hours for these.
+RESULTS = Path(__file__).with_name("results.json")
+PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
 
 @app.command()
 def main(
-    measures: Annotated[list[str] | None, typer.Argument(help=", ".join(MEASURES))] = None,
-    system: Annotated[list[str] | None, typer.Option(help=" or ".join(SYSTEMS))] = None,
-    repeats: Annotated[int, typer.Option(min=1, help="Timed runs after one warm-up.")] = 3,
+    measures: Annotated[list[str] | None, typer.Argument(help=", ".join(NAMES))] = None,
+    system: Annotated[list[str] | None, typer.Option(help=", ".join(CONTENDERS))] = None,
+    repeats: Annotated[
+        int | None, typer.Option(min=1, help="Samples.", show_default="3, or 1 on a slow system")
+    ] = None,
+    again: Annotated[bool, typer.Option("--again", help="Replace saved figures.")] = False,
+    results: Annotated[
+        Path | None, typer.Option(help="Save here, and leave the docs as they are.")
+    ] = None,
+    plan: Annotated[
+        bool, typer.Option("--plan", help="Only install, and say how long the rest will take.")
+    ] = False,
+    page_only: Annotated[
+        bool, typer.Option("--page", help="Only write the docs from the saved figures.")
+    ] = False,
 ) -> None:
-    """Measure Dexaflow and Airflow, one after the other, and print the ratios."""
-    chosen = _known(measures or [], MEASURES) or set(MEASURES) - ONLY_WHEN_NAMED
-    results: dict[str, list[Figure]] = {}
-    for name in _known(system or [], SYSTEMS) or SYSTEMS:
-        results[name] = []
-        for figure in _measure(SYSTEMS[name], chosen, repeats):
-            print(f"{name}: {figure.title}: {figure}", file=sys.stderr)
-            results[name].append(figure)
-    Console(width=160).print(comparison(results))
+    """Take the measures that have no saved figures yet, and write docs/performance.md."""
+    path = results or (Path(tempfile.mkdtemp(), RESULTS.name) if SMALL else RESULTS)
+    session = Session(Results.read(path), path, repeats)
+    names = _known(measures or [], NAMES)
+    work = {
+        name: [m for m in chosen(name, names) if again or not session.results.has(name, m.name)]
+        for name in _known(system or [], CONTENDERS) or CONTENDERS
+    }
+    work = {name: todo for name, todo in work.items() if todo and not page_only}
+    _show_plan(work)
+    _prepare(session, work)
+    if plan:
+        return
+    for name, todo in work.items():
+        session.take(name, todo)
+    print(page.markdown(session.results))
+    if path == RESULTS:
+        _write_docs(session.results)
+    if session.failures:
+        sys.exit(f"Failed: {', '.join(session.failures)}. The same command tries them again.")
 
 
 def _known(names: Sequence[str], choices: Collection[str]) -> Sequence[str]:
@@ -81,34 +71,32 @@ def _known(names: Sequence[str], choices: Collection[str]) -> Sequence[str]:
     return names
 
 
-def _measure(system: System, chosen: Collection[str], repeats: int) -> Iterator[Figure]:
-    if isinstance(system, DexaflowServer):
-        chosen = set(chosen) - NOT_ON_A_CLUSTER
-        for name in [name for name in ON_A_CLUSTER if name in chosen]:
-            yield from ON_A_CLUSTER[name](system, repeats)
-    with tempfile.TemporaryDirectory(prefix="benchmark-") as folder:
-        scratch = Path(folder)
-        dags = shutil.copytree(DAGS, scratch / "project" / "dags")
-        if any(name == "start" or name in ON_A_SERVER for name in chosen):
-            with system.serve(dags, scratch) as server:
-                yield from _measure_server(server, chosen, repeats)
-        for name, measure in WITHOUT_A_SERVER.items():
-            if name in chosen:
-                yield from measure(system.interpreter(dags, scratch), repeats)
-    for name, measure_alone in ON_THEIR_OWN_SERVER.items():
-        if name in chosen:
-            yield from measure_alone(system, repeats)
+def _show_plan(work: Mapping[str, Sequence[Measure]]) -> None:
+    for name, todo in work.items():
+        each = ", ".join(f"{measure.name} {measure.seconds[name]}" for measure in todo)
+        print(f"{name}, about {estimate(name, todo)} s: {each}", file=sys.stderr)
+    minutes = sum(estimate(name, todo) for name, todo in work.items()) / 60
+    print(f"About {minutes:.0f} min in all, on two cores.", file=sys.stderr)
 
 
-def _measure_server(server: Server, chosen: Collection[str], repeats: int) -> Iterator[Figure]:
-    if "start" in chosen:
-        yield Figure("Start to a triggerable Dag", "s", [authoring.seconds_to_first_dag(server)])
-    # Each file holds one Dag, of the same name.
-    dag_ids = {path.stem for path in DAGS.glob("*.py")}
-    server.api.wait_for("every Dag", lambda: dag_ids <= {dag.dag_id for dag in server.api.dags()})
-    for name, measure in ON_A_SERVER.items():
-        if name in chosen:
-            yield from measure(server, repeats)
+def _prepare(session: Session, work: dict[str, list[Measure]]) -> None:
+    """Before anything is timed. A system that cannot be installed is taken out of `work`."""
+    for name, todo in list(work.items()):
+        session.results.machine = this_machine()
+        try:
+            session.results.versions[name] = CONTENDERS[name].system.prepare()
+            if any(measure.stage is heavy for measure in todo):
+                install_libraries()
+        except CalledProcessError:
+            session.failures.append(f"installing {name}")
+            del work[name]
+
+
+def _write_docs(results: Results) -> None:
+    from benchmarks import plot  # matplotlib is slow to import, and a trial draws nothing
+
+    page.write_page(results, PAGE)
+    plot.draw(results, PAGE.parent / page.PLOT)
 
 
 if __name__ == "__main__":

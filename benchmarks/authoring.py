@@ -2,20 +2,16 @@
 
 import json
 import shutil
-import subprocess
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from benchmarks.figures import Figure, timed
-from benchmarks.systems import Interpreter, Server
+from benchmarks.stages import EVERYDAY, project
+from benchmarks.systems import Server, System
 
 POLL_SECONDS = 0.02
-
-
-def seconds_to_first_dag(server: Server) -> float:
-    server.api.wait_for("the first Dag", server.api.dags, every=POLL_SECONDS)
-    return time.monotonic() - server.launched_at
 
 
 def import_error(server: Server, repeats: int) -> Iterator[Figure]:
@@ -34,27 +30,13 @@ def import_error(server: Server, repeats: int) -> Iterator[Figure]:
     yield timed("Save to import error in the API", seconds, repeats)
 
 
-def dag_test(interpreter: Interpreter, repeats: int) -> Iterator[Figure]:
-    def python(*arguments: str) -> None:
-        result = subprocess.run(
-            [interpreter.python, *arguments],
-            cwd=interpreter.dags,
-            env=interpreter.environ,
-            capture_output=True,
-            text=True,
-        )
-        if result.returncode:
-            raise RuntimeError(f"{arguments[0]} failed:\n{result.stdout}{result.stderr}")
-
-    def seconds() -> float:
-        start = time.monotonic()
-        python("etl.py")
-        return time.monotonic() - start
-
-    yield timed("`python etl.py`, with `dag.test()`", seconds, repeats)
-    # Away from this package, whose modules would shadow others.
-    script = shutil.copy(Path(__file__).with_name("further_tests.py"), interpreter.dags.parent)
-    saved = interpreter.dags.parent / "further.json"
-    python(str(script), str(3 * repeats), str(saved))
-    further = json.loads(saved.read_text())
+def dag_test(system: System, repeats: int) -> Iterator[Figure]:
+    with project([EVERYDAY / "etl.py"]) as (dags, scratch):
+        python = system.python(dags, scratch)
+        yield timed("`python etl.py`, with `dag.test()`", partial(python, "etl.py"), repeats)
+        # Away from this package, whose modules would shadow others.
+        script = shutil.copy(Path(__file__).with_name("further_tests.py"), scratch)
+        saved = scratch / "further.json"
+        python(str(script), str(3 * repeats), str(saved))
+        further = json.loads(saved.read_text())
     yield Figure("Each further `dag.test()` in one process", "ms", [1000 * s for s in further])

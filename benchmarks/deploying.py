@@ -1,28 +1,25 @@
 """What only `dexaflow server` does: taking a deploy, and passing the lead on."""
 
 import os
-import shutil
 import signal
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from pathlib import Path
 
 from benchmarks.figures import Figure, timed
+from benchmarks.stages import EVERYDAY, project
 from benchmarks.systems import Cluster, DexaflowServer
 from benchmarks.workloads import wait_until_ended
 
 
 @contextmanager
 def _with_etl(system: DexaflowServer, replicas: int) -> Iterator[Cluster]:
-    with tempfile.TemporaryDirectory(prefix="benchmark-") as folder:
-        dags = Path(folder, "project", "dags")
-        dags.mkdir(parents=True)
-        shutil.copy(Path(__file__).parent / "dags" / "etl.py", dags)
-        with system.cluster(dags, Path(folder), replicas) as cluster:
-            yield cluster
+    with (
+        project([EVERYDAY / "etl.py"]) as (dags, scratch),
+        system.cluster(dags, scratch, replicas) as cluster,
+    ):
+        yield cluster
 
 
 def deploy(system: DexaflowServer, repeats: int) -> Iterator[Figure]:
@@ -31,9 +28,7 @@ def deploy(system: DexaflowServer, repeats: int) -> Iterator[Figure]:
     def seconds() -> float:
         with (cluster.dags / "etl.py").open("a") as file:
             file.write(f"# {time.time()}\n")
-        start = time.monotonic()
-        cluster.command("deploy")
-        return time.monotonic() - start
+        return cluster.command("deploy")
 
     with _with_etl(system, replicas=1) as cluster:
         yield timed("`dexaflow deploy` of a change of code", seconds, repeats)

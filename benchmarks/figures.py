@@ -1,11 +1,13 @@
-"""What a measure yields, and the table that compares the systems."""
+"""What a measure yields, and how often it is sampled."""
 
-from collections.abc import Callable, Mapping, Sequence
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from rich import box
-from rich.table import Table
+# What is quick is also noisy, so it gets further samples for as long as they are cheap.
+_SPARE_SECONDS = 3
+_ENOUGH_SAMPLES = 9
 
 
 @dataclass(frozen=True)
@@ -21,37 +23,22 @@ class Figure:
         return median(self.samples)
 
     def __str__(self) -> str:
-        text = f"{_rounded(self.value)} {self.unit}"
+        text = f"{rounded(self.value)} {self.unit}"
         if len(self.samples) > 1:
-            text += f" ({_rounded(min(self.samples))} to {_rounded(max(self.samples))})"
+            text += f" ({rounded(min(self.samples))} to {rounded(max(self.samples))})"
         return text
 
 
 def timed(title: str, sample: Callable[[], float], repeats: int, unit: str = "s") -> Figure:
-    """Call `sample` once to warm up, then `repeats` times for the record."""
-    sample()
-    return Figure(title, unit, [sample() for _ in range(repeats)])
+    """At least `repeats` samples. A system that is too slow for two has no warm-up here."""
+    if repeats > 1:
+        sample()
+    end = time.monotonic() + _SPARE_SECONDS
+    samples = [sample() for _ in range(repeats)]
+    while len(samples) < _ENOUGH_SAMPLES and time.monotonic() < end:
+        samples.append(sample())
+    return Figure(title, unit, samples)
 
 
-def comparison(results: Mapping[str, Sequence[Figure]]) -> Table:
-    """A row for each figure and a column for each system, with the ratios to Airflow."""
-    ours = [name for name in results if name != "airflow" and "airflow" in results]
-    table = Table("Median (range)", *map(str.title, results), box=box.MARKDOWN)
-    for name in ours:
-        table.add_column(f"Airflow / {name.title()}", justify="right")
-    rows: dict[str, dict[str, Figure]] = {}
-    for name, figures in results.items():
-        for figure in figures:
-            rows.setdefault(figure.title, {})[name] = figure
-    for title, row in rows.items():
-        ratios = [_ratio(row.get("airflow"), row.get(name)) for name in ours]
-        table.add_row(title, *(str(row.get(name, "-")) for name in results), *ratios)
-    return table
-
-
-def _ratio(theirs: Figure | None, ours: Figure | None) -> str:
-    return f"{theirs.value / ours.value:.1f}x" if theirs and ours and ours.value else "-"
-
-
-def _rounded(number: float) -> str:
-    return f"{number:.0f}" if number >= 100 else f"{number:.3g}"
+def rounded(number: float) -> str:
+    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"

@@ -1,4 +1,4 @@
-"""The memory and CPU that a server's processes use while they wait. Linux only, for PSS."""
+"""How long a server takes to start, and what it uses while it waits. Linux only, for PSS."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -7,22 +7,33 @@ from contextlib import suppress
 import psutil
 
 from benchmarks.figures import Figure
+from benchmarks.sizes import SMALL
 from benchmarks.systems import Server
+from benchmarks.workloads import Engine
 from scripts.oracle.processes import process_tree
 
-SETTLE_SECONDS = 10
+START = "Start to a triggerable Dag"
+SETTLE_SECONDS = 1 if SMALL else 10
 # Long enough to hold one of Airflow's rounds of parsing.
-WINDOW_SECONDS = 30
-DEFERRED_TASKS = 5000
+WINDOW_SECONDS = 1 if SMALL else 30
+DEFERRED_TASKS = 5 if SMALL else 5000
 
 
-def idle(server: Server, repeats: int) -> Iterator[Figure]:
-    yield from footprint(server, "Idle")
+def start(engine: Engine, repeats: int) -> Iterator[Figure]:
+    yield Figure(START, "s", [engine.start_seconds])
+
+
+def idle(engine: Engine, repeats: int) -> Iterator[Figure]:
+    yield from footprint(engine, "Idle")
+
+
+def idle_memory(engine: Engine, repeats: int) -> Iterator[Figure]:
+    time.sleep(SETTLE_SECONDS)
+    yield _memory(engine, "Idle")
 
 
 def deferred(server: Server, repeats: int) -> Iterator[Figure]:
     api = server.api
-    api.unpause("deferred")
     run = api.trigger("deferred", {"width": DEFERRED_TASKS})
     api.wait_for(
         "every task to defer",
@@ -33,17 +44,21 @@ def deferred(server: Server, repeats: int) -> Iterator[Figure]:
     yield from footprint(server, f"{DEFERRED_TASKS:,} deferred tasks")
 
 
-def footprint(server: Server, title: str, window: float = WINDOW_SECONDS) -> Iterator[Figure]:
+def footprint(server: Engine, title: str, window: float = WINDOW_SECONDS) -> Iterator[Figure]:
     time.sleep(SETTLE_SECONDS)
-    cpu_before, start = _total(server, _cpu_seconds), time.monotonic()
+    cpu_before, began = _total(server, _cpu_seconds), time.monotonic()
     time.sleep(window)
-    share = (_total(server, _cpu_seconds) - cpu_before) / (time.monotonic() - start)
-    pss = _total(server, lambda process: process.memory_full_info().pss)
-    yield Figure(f"{title}: memory (PSS)", "MB", [pss / 1e6])
+    share = (_total(server, _cpu_seconds) - cpu_before) / (time.monotonic() - began)
+    yield _memory(server, title)
     yield Figure(f"{title}: CPU", "% of a core", [100 * share])
 
 
-def _total(server: Server, quantity: Callable[[psutil.Process], float]) -> float:
+def _memory(server: Engine, title: str) -> Figure:
+    pss = _total(server, lambda process: process.memory_full_info().pss)
+    return Figure(f"{title}: memory (PSS)", "MB", [pss / 1e6])
+
+
+def _total(server: Engine, quantity: Callable[[psutil.Process], float]) -> float:
     total = 0.0
     for pid in server.pids:
         for process in process_tree(pid):

@@ -13,7 +13,6 @@ REQUESTS_PER_REPEAT = 20
 
 def reads(server: Server, repeats: int) -> Iterator[Figure]:
     api = server.api
-    api.unpause("etl")
     run = wait_until_ended(api, api.trigger("etl"))
     instances = f"/dags/etl/dagRuns/{run.run_id}/taskInstances"
     paths = {

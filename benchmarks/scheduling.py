@@ -1,9 +1,7 @@
 """Dags that start by themselves. Each measure has a server of its own, with only its Dags."""
 
-import shutil
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from math import ceil
@@ -11,6 +9,7 @@ from pathlib import Path
 
 from benchmarks.figures import Figure
 from benchmarks.footprint import footprint
+from benchmarks.stages import serving_copies
 from benchmarks.systems import Server, System
 from benchmarks.workloads import POLL_SECONDS
 from scripts.oracle.rest import RestDriver, Run
@@ -61,18 +60,11 @@ def idle_schedules(system: System, repeats: int) -> Iterator[Figure]:
         yield from footprint(server, f"{dags:,} scheduled Dags, idle", IDLE_SECONDS)
 
 
-@contextmanager
-def _serving(system: System, name: str, dags: int, copies: int = 1) -> Iterator[Server]:
-    with tempfile.TemporaryDirectory(prefix="benchmark-") as scratch:
-        folder = Path(scratch, "project", "dags")
-        folder.mkdir(parents=True)
-        [source] = (DAGS / name).glob("*.py")
-        for number in range(copies):
-            shutil.copy(source, folder / f"{source.stem}_{number}.py")
-        with system.serve(folder, Path(scratch)) as server:
-            api = server.api
-            api.wait_for("every Dag", lambda: api.count("/dags") >= dags, every=POLL_SECONDS)
-            yield server
+def _serving(
+    system: System, name: str, dags: int, copies: int = 1
+) -> AbstractContextManager[Server]:
+    [source] = (DAGS / name).glob("*.py")
+    return serving_copies(system, source, copies, dags)
 
 
 def _successes(api: RestDriver, dag_id: str, count: int) -> list[Run]:

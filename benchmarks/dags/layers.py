@@ -1,10 +1,12 @@
 """Ten layers of fifteen tasks, Bash and Python by turns. Each waits for two of the layer above."""
 
+import os
+
 from airflow.providers.standard.operators.bash import BashOperator
 from airflow.providers.standard.operators.python import PythonOperator
 from airflow.sdk import DAG
 
-DEPTH, WIDTH = 10, 15
+DEPTH, WIDTH = (2, 2) if os.environ.get("BENCHMARK_SMALL") else (10, 15)
 
 
 def work(task_id, in_bash):

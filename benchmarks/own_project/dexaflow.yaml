@@ -1,0 +1,2 @@
+dependencies:
+  - humanize==4.17.0
