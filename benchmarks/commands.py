@@ -7,6 +7,7 @@ A figure's samples are in that order.
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from benchmarks.figures import Figure
 from benchmarks.systems import Server
@@ -115,38 +116,37 @@ ON_A_SERVER = (
 
 
 def on_lite(server: Server, repeats: int) -> Iterator[Figure]:
-    yield from _timed(server, [*WRITING, *OPERATING], rounds=2)
+    return _timed(server, [*WRITING, *OPERATING], repeats)
 
 
 def on_a_server(server: Server, repeats: int) -> Iterator[Figure]:
-    yield from _timed(server, ON_A_SERVER, rounds=2)
+    return _timed(server, ON_A_SERVER, repeats)
 
 
 def on_airflow(server: Server, repeats: int) -> Iterator[Figure]:
-    """Its commands keep nothing for a second use, so one round will do."""
     theirs = [command for command in (*WRITING, *OPERATING, *ON_A_SERVER) if command.airflow]
-    yield from _timed(server, theirs, rounds=min(repeats, 2), on_airflow=True)
+    return _timed(server, theirs, repeats, on_airflow=True)
 
 
 def _timed(
-    server: Server, commands: Sequence[Command], rounds: int, on_airflow: bool = False
+    server: Server, commands: Sequence[Command], repeats: int, on_airflow: bool = False
 ) -> Iterator[Figure]:
-    """One that fails does not keep the others from being timed."""
+    """One that fails costs only its own figure."""
     samples: dict[str, list[float]] = {}
     failures = []
     login, run = server.api.login, wait_until_ended(server.api, server.api.trigger("etl"))
-    for number in range(1, rounds + 1):
-        values = {"n": number, "run": run.run_id, "url": login.url, "password": login.password}
-        for command in commands:
+    try:
+        for number, command in product((1, 2)[:repeats], commands):
+            values = {"n": number, "run": run.run_id, "url": login.url, "password": login.password}
             line = command.airflow if on_airflow else f"{command.name} {command.arguments}"
+            arguments = shlex.split(line.format_map(values))
             try:
-                seconds = server.command(
-                    *shlex.split(line.format_map(values)), input=command.input.format_map(values)
-                )
+                seconds = server.command(*arguments, input=command.input.format_map(values))
             except RuntimeError as failure:
-                failures.append(failure)
+                failures.append(str(failure))
             else:
                 samples.setdefault(command.name, []).append(seconds)
-    yield from (Figure(f"`{name}`", "s", seconds) for name, seconds in samples.items())
+    finally:
+        yield from (Figure(f"`{name}`", "s", seconds) for name, seconds in samples.items())
     if failures:
-        raise RuntimeError("\n".join(map(str, failures)))
+        raise RuntimeError("\n".join(failures))

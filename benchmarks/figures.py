@@ -5,8 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import median
 
+from benchmarks.sizes import SMALL
+
 # What is quick is also noisy, so it gets further samples for as long as they are cheap.
-_SPARE_SECONDS = 3
+_SPARE_SECONDS = 0 if SMALL else 3
 _ENOUGH_SAMPLES = 9
 
 

@@ -82,9 +82,8 @@ def _commands(results: Results) -> Iterator[str]:
     rows = []
     for title in _titles(results, Section.COMMANDS):
         if ours := next(filter(None, (results.figure(system, title) for system in _OURS)), None):
-            first, second = (Figure(title, ours.unit, [ours.samples[at]]) for at in (0, -1))
             theirs = results.figure("airflow", title)
-            uses = [_with_ratio(use, theirs) for use in (first, second)]
+            uses = [_with_ratio(Figure(title, ours.unit, [use]), theirs) for use in ours.samples]
             rows.append([title, _value(theirs), *uses])
     header = ["`dexaflow`", "Airflow's equivalent", "First use", "Second use"]
     return _section("Commands", "From the command's start to its exit.", header, rows)

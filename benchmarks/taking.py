@@ -15,10 +15,11 @@ from typing import NoReturn
 from benchmarks.contenders import CONTENDERS
 from benchmarks.measures import LONG_SECONDS, MEASURES, Measure
 from benchmarks.results import Results, Taken
+from benchmarks.sizes import SMALL
 from benchmarks.stages import alone
 
 _PATIENCE = 4
-_SLACK_SECONDS = 120
+_SLACK_SECONDS = 900 if SMALL else 120  # A trial need not have the machine to itself.
 
 
 def chosen(system: str, names: Collection[str]) -> list[Measure]:
