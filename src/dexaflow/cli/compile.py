@@ -11,7 +11,7 @@ from dexaflow.deploy.bundle import SHORT, SPECS
 from dexaflow.deploy.contents import BUNDLE_SUFFIX
 from dexaflow.deploy.selection import Selection
 from dexaflow.model.digest import stable_json
-from dexaflow.model.errors import UserError
+from dexaflow.model.errors import UserError, os_errors_as
 from dexaflow.model.spec import DagSpec
 from dexaflow.workspace import Project, state_folder
 
@@ -36,11 +36,8 @@ def compile_project(
     listed = json.encode([Raw(stable_json(spec)) for spec in specs])
     digest = bundle.listing.digest
     file = file or state_folder(project.workspace_root) / f"{project.name}{BUNDLE_SUFFIX}"
-    try:
-        with file.open("wb") as packed:
-            bundle.plus(SPECS, json.format(listed)).pack(packed)
-    except OSError as error:
-        raise UserError(f"Cannot write {file}: {error.strerror}.") from None
+    with os_errors_as(f"Cannot write {file}"), file.open("wb") as packed:
+        bundle.plus(SPECS, json.format(listed)).pack(packed)
 
     dag_ids = [spec.dag_id for spec in specs]
     if output is Output.JSON:

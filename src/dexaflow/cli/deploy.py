@@ -16,7 +16,7 @@ from dexaflow.deploy.bundle import IMAGE
 from dexaflow.deploy.contents import BUNDLE_SUFFIX
 from dexaflow.deploy.selection import Candidate, Selection
 from dexaflow.model.deployment import Deployed, ProjectPlan, Release, Rollout
-from dexaflow.model.errors import UserError
+from dexaflow.model.errors import UserError, os_errors_as
 from dexaflow.model.states import SchedulingState
 from dexaflow.workspace.config import Target
 
@@ -131,15 +131,10 @@ def _release(
 def _release_file(client: Client, file: Path) -> Release:
     from dexaflow.deploy.unpacking import inspect
 
-    try:
-        with file.open("rb") as packed:
-            found = inspect(packed)
-            packed.seek(0)
-            deploying.upload(
-                client, found.listing.digest, lambda to: shutil.copyfileobj(packed, to)
-            )
-    except OSError as error:
-        raise UserError(f"Cannot read {file}: {error.strerror}.") from None
+    with os_errors_as(f"Cannot read {file}"), file.open("rb") as packed:
+        found = inspect(packed)
+        packed.seek(0)
+        deploying.upload(client, found.listing.digest, lambda to: shutil.copyfileobj(packed, to))
     return Release(project=found.manifest.project, bundle=found.listing.digest)
 
 

@@ -13,7 +13,7 @@ from dexaflow.cli.target import TargetOption
 from dexaflow.cli.terminal import Output, OutputOption, print_result
 from dexaflow.client import connect_if_running
 from dexaflow.client.secrets import Existing, Kind, R, RemoteSecrets
-from dexaflow.model.errors import UserError
+from dexaflow.model.errors import UserError, os_errors_as
 from dexaflow.workspace.secret_files import format_of
 
 if TYPE_CHECKING:
@@ -101,9 +101,7 @@ def add_shared_commands(
 
 
 def _write_privately(file: str, text: str) -> None:
-    try:
+    with os_errors_as(f"Cannot write {file}"):
         descriptor = os.open(file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
         with open(descriptor, "w", encoding="utf-8") as written:  # noqa: PTH123
             written.write(text)
-    except OSError as error:
-        raise UserError(f"Cannot write {file}: {error.strerror}.") from None

@@ -4,10 +4,10 @@ They are found by URL and never by a target's name, so a workspace that points a
 cannot draw a token there.
 """
 
-import tempfile
 from hashlib import sha256
 from pathlib import Path
 
+from dexaflow.workspace.disk import replacing
 from dexaflow.workspace.home import dexaflow_home
 
 
@@ -21,10 +21,8 @@ def stored_token(url: str) -> str | None:
 def store_token(url: str, token: str) -> None:
     file = _file(url)
     file.parent.mkdir(mode=0o700, exist_ok=True)
-    # A temporary file is born with mode 0600.
-    with tempfile.NamedTemporaryFile("w", dir=file.parent, delete=False) as draft:
-        draft.write(token)
-    Path(draft.name).replace(file)
+    with replacing(file, 0o600) as draft:
+        draft.write_text(token)
 
 
 def forget_token(url: str) -> None:

@@ -10,10 +10,11 @@ from pathlib import Path
 from msgspec import Struct
 
 from dexaflow.client.urls import server_url
-from dexaflow.model.errors import ConflictError, NotFoundError, UserError
+from dexaflow.model.errors import ConflictError, NotFoundError, UserError, os_errors_as
 from dexaflow.workspace import layout
 from dexaflow.workspace.config import WORKSPACE_FILE, WorkspaceConfig
 from dexaflow.workspace.config import Target as TargetConfig
+from dexaflow.workspace.disk import replacing
 from dexaflow.workspace.home import dexaflow_home
 from dexaflow.workspace.problems import InvalidFilesError, quoted, read_text, shown, suggestion
 from dexaflow.workspace.typed_yaml import check_yaml
@@ -95,7 +96,5 @@ class Targets:
 
     def _set(self, keys: list[str], value: object) -> None:
         text = read_text(self.file) if self.file.exists() else ""
-        try:
-            self.file.write_text(with_entry(text, keys, value), encoding="utf-8")
-        except OSError as error:
-            raise UserError(f"Cannot write {shown(self.file)}: {error.strerror}.") from None
+        with os_errors_as(f"Cannot write {shown(self.file)}"), replacing(self.file) as draft:
+            draft.write_text(with_entry(text, keys, value), encoding="utf-8")

@@ -8,6 +8,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from dexaflow.workspace import Project, installation
+from dexaflow.workspace.disk import replacing
 from dexaflow.workspace.environments import OWN_KEY, prepare_environment
 
 _CACHE = "locked.txt"
@@ -23,9 +24,8 @@ def locked_versions(project: Project, on_progress: Callable[[str], None]) -> byt
         return b""
     folder = environment.python.parents[1]
     if not (cache := folder / _CACHE).exists():
-        draft = cache.with_suffix(".new")
-        draft.write_text("".join(f"{pin}\n" for pin in sorted(_added_to(folder))))
-        draft.replace(cache)
+        with replacing(cache) as draft:
+            draft.write_text("".join(f"{pin}\n" for pin in sorted(_added_to(folder))))
     return cache.read_bytes()
 
 

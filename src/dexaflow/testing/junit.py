@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
-from dexaflow.model.errors import UserError
+from dexaflow.model.errors import os_errors_as
 from dexaflow.testing.integrity import Check
 from dexaflow.workspace.problems import shown
 
@@ -40,11 +40,9 @@ class Report:
             self._root.append(suite)
 
     def write(self, file: Path) -> None:
-        try:
+        with os_errors_as(f"Cannot write the report to {file}"):
             file.parent.mkdir(parents=True, exist_ok=True)
             ElementTree.ElementTree(self._root).write(file, encoding="utf-8", xml_declaration=True)
-        except OSError as error:
-            raise UserError(f"Cannot write the report to {file}: {error.strerror}.") from None
 
 
 def _text(text: str) -> str:

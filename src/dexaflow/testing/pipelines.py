@@ -7,7 +7,7 @@ from importlib import metadata, resources
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from dexaflow.model.errors import ConflictError, UserError
+from dexaflow.model.errors import ConflictError, UserError, os_errors_as
 from dexaflow.workspace.installation import DEXAFLOW
 from dexaflow.workspace.layout import existing, workspace_root
 from dexaflow.workspace.problems import quoted, shown
@@ -43,11 +43,9 @@ def write_pipeline(service: Service, near: Path, source: str | None, overwrite: 
     file = repository / _FILES[service]
     if file.exists() and not overwrite:
         raise ConflictError(f"{shown(file)} already exists. Add --force to replace it.")
-    try:
+    with os_errors_as(f"Cannot write {shown(file)}"):
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise UserError(f"Cannot write {shown(file)}: {error.strerror}.") from None
     return file
 
 

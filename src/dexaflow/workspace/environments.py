@@ -1,7 +1,6 @@
 """The Python environment of a project: Dexaflow's own, or one from uv that equal projects share."""
 
 import asyncio
-import fcntl
 import hashlib
 import os
 import platform
@@ -14,8 +13,9 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from dexaflow.model.errors import UserError
+from dexaflow.model.errors import UserError, os_errors_as
 from dexaflow.model.image import Platform
+from dexaflow.workspace.disk import try_lock
 from dexaflow.workspace.home import dexaflow_home
 from dexaflow.workspace.project import Project
 
@@ -120,14 +120,12 @@ async def _built(recipe: "Recipe", on_progress: Progress, may_build: bool) -> Pa
     if not may_build:
         raise _NotBuiltError
     # It is built in its final place, since scripts and bytecode hold their own paths.
-    try:
+    with os_errors_as(f"Writing to {folder} failed"):
         async with _locked(folder.with_suffix(".lock"), on_progress) as lock:
             if not _is_ready(folder):
                 await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
                 await recipe.build(folder, lock, on_progress)
                 (folder / _READY).touch()
-    except OSError as error:
-        raise UserError(f"Writing to {folder} failed: {error.strerror}.") from None
     return folder
 
 
@@ -141,16 +139,8 @@ async def _locked(file: Path, on_progress: Progress) -> AsyncIterator[int]:
     """Tries again and again, since a blocking wait could not be cancelled."""
     file.parent.mkdir(exist_ok=True)
     with file.open("w") as lock:
-        if not _try_lock(lock.fileno()):
+        if not try_lock(lock.fileno()):
             on_progress("Waiting for another build of the same environment")
-            while not _try_lock(lock.fileno()):
+            while not try_lock(lock.fileno()):
                 await asyncio.sleep(_LOCK_RETRY_SECONDS)
         yield lock.fileno()
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

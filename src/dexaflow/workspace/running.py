@@ -4,17 +4,16 @@ Lite holds a lock on a file that has its address in it. The system frees the loc
 ends, so a file that a crash left behind misleads nobody.
 """
 
-import fcntl
 import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
 
 from msgspec import DecodeError, Struct, json
 
 from dexaflow.model.errors import ConflictError
+from dexaflow.workspace.disk import try_lock
 from dexaflow.workspace.home import state_folder
 
 _FILE = "lite.json"
@@ -32,7 +31,7 @@ class RunningLite(Struct, frozen=True):
 
 def running_lite(workspace_root: Path) -> RunningLite | None:
     with suppress(FileNotFoundError, DecodeError), _file(workspace_root).open("rb") as file:
-        if not _take(file, fcntl.LOCK_SH):
+        if not try_lock(file.fileno(), shared=True):
             return json.decode(file.read(), type=RunningLite)
     return None
 
@@ -42,7 +41,7 @@ def sole_use(workspace_root: Path) -> Iterator[Callable[[RunningLite], None]]:
     """Keeps any other Lite off the workspace's state. Gives a way to publish the address."""
     with _file(workspace_root).open("ab", buffering=0) as file:
         for _ in range(_TRIES):
-            if _take(file, fcntl.LOCK_EX):
+            if try_lock(file.fileno()):
                 break
             time.sleep(_PAUSE_SECONDS)
         else:
@@ -66,14 +65,6 @@ def _in_use(workspace_root: Path) -> ConflictError:
             f"or stop it first: press Ctrl-C in its terminal, or run `kill {lite.pid}`."
         )
     return ConflictError(f"Another command is using the state of {workspace_root}. Try again.")
-
-
-def _take(file: IO[bytes], kind: int) -> bool:
-    try:
-        fcntl.flock(file, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _file(workspace_root: Path) -> Path:

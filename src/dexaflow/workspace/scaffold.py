@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from dexaflow.model.errors import ConflictError, UserError
+from dexaflow.model.errors import ConflictError, UserError, os_errors_as
 from dexaflow.workspace import layout
 from dexaflow.workspace.config import DAG_FILE, PROJECT_FILE, WORKSPACE_FILE
 from dexaflow.workspace.problems import quoted, shown
@@ -103,12 +103,10 @@ def create_project(dag_id: str, near: Path) -> Path:
 
 
 def _write(folder: Path, files: dict[str, str]) -> None:
-    try:
+    with os_errors_as(f"Cannot write to {shown(folder)}"):
         for name in files:
             if (folder / name).exists():
                 raise ConflictError(f"{shown(folder / name)} already exists. Choose another name.")
         folder.mkdir(parents=True, exist_ok=True)
         for name, text in files.items():
             (folder / name).write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise UserError(f"Cannot write to {shown(folder)}: {error.strerror}.") from None

@@ -16,7 +16,7 @@ from dexaflow.deploy.bundle import SHORT
 from dexaflow.deploy.unpacking import Inspection, inspect, project_in, unpack
 from dexaflow.model.codebase import Codebase
 from dexaflow.model.dag import Origin
-from dexaflow.model.errors import NotFoundError, UserError
+from dexaflow.model.errors import NotFoundError, UserError, os_errors_as
 from dexaflow.scheduler.deployments import imaged
 from dexaflow.scheduler.loop import Scheduler
 from dexaflow.scheduler.projects import origin_of
@@ -145,7 +145,7 @@ class BundleCache:
     def _fetch(self, digest: str) -> Inspection:
         """A bundle's folder appears whole, or not at all."""
         folder = self.folder / digest
-        try:
+        with os_errors_as(f"Cannot unpack a bundle in {self.folder}"):
             if folder.exists():
                 with (folder / "bundle.zip").open("rb") as packed:
                     return inspect(packed, digest)
@@ -158,8 +158,6 @@ class BundleCache:
                 if not folder.exists():
                     draft.rename(folder)
                 return inspection
-        except OSError as error:
-            raise UserError(f"Cannot unpack a bundle in {self.folder}: {error.strerror}.") from None
 
     def _download(self, digest: str, file: Path) -> None:
         if not self._storage.exists(stored_name(digest)):

@@ -1,7 +1,6 @@
 """The files of one workspace, as the editor may see and change them."""
 
 import os
-import secrets
 import shutil
 import threading
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from msgspec import Struct
 from dexaflow.model.errors import ConflictError, NotFoundError, UserError
 from dexaflow.workspace import dexaflow_home
 from dexaflow.workspace.discovery import is_dropping, is_tool_folder
+from dexaflow.workspace.disk import replacing
 from dexaflow.workspace.problems import quoted
 
 MAX_FILE_BYTES = 2 * 1024 * 1024
@@ -84,7 +84,10 @@ class WorkspaceFiles:
             if self.version(name) != replaces:
                 what = "has changed on disk since it was opened" if replaces else "exists already"
                 raise ConflictError(f"{quoted(name)} {what}.")
-            _write_whole(self.path(name).resolve(), content)
+            file = self.path(name).resolve()
+            file.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(file) as draft:
+                draft.write_bytes(content)
         return _version_of(content)
 
     def make_folder(self, name: str) -> None:
@@ -141,22 +144,6 @@ class WorkspaceFiles:
     def _is_shown(self, path: Path) -> bool:
         is_plain = path.name.isprintable() and not is_dropping(path.name)
         return is_plain and (path.is_file() or path.is_dir()) and self._may_reach(path)
-
-
-def _write_whole(file: Path, content: bytes) -> None:
-    """No import sees half of it, and a full disk leaves the old file as it was."""
-    file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_name(f".{secrets.token_hex(4)}.tmp")
-    try:
-        with draft.open("xb") as stream:
-            if file.exists():
-                shutil.copymode(file, draft)
-            stream.write(content)
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _version_of(content: bytes) -> str:

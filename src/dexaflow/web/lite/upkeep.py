@@ -4,16 +4,16 @@ import os
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from dexaflow.api import accounts
-from dexaflow.model.errors import ConflictError, NotFoundError, UserError
+from dexaflow.model.errors import ConflictError, NotFoundError, UserError, os_errors_as
 from dexaflow.scheduler.local_state import KEY_FILE, LOGS_FOLDER, STORE_FILE, WorkspaceState
 from dexaflow.store import Store, StoreError
 from dexaflow.workspace import find_workspace
+from dexaflow.workspace.disk import replacing
 from dexaflow.workspace.running import sole_use
 
 _KEPT = (STORE_FILE, KEY_FILE, LOGS_FOLDER)
@@ -33,21 +33,17 @@ def back_up(path: Path, archive: Path) -> None:
     if os.path.lexists(archive):
         raise ConflictError(f"{archive} exists already. Name another file, or remove it.")
     with (
-        _plain_errors(f"Cannot write {archive}"),
+        os_errors_as(f"Cannot write {archive}"),
         closing(state.open_store()) as store,
         tempfile.TemporaryDirectory(dir=archive.parent, prefix=".", suffix=".tmp") as scratch,
+        replacing(archive, 0o600) as draft,
     ):
-        copy, draft = Path(scratch, STORE_FILE), Path(scratch, "backup.tmp")
-        store.copy_to(copy)
-        draft.touch(mode=0o600)
+        store.copy_to(copy := Path(scratch, STORE_FILE))
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as packed:
             packed.write(copy, STORE_FILE)
             for file in (state.folder / KEY_FILE, *(state.folder / LOGS_FOLDER).rglob("*.ndjson")):
                 with suppress(FileNotFoundError):  # its run has just been deleted
                     packed.write(file, file.relative_to(state.folder))
-        with draft.open("rb") as written:
-            os.fsync(written.fileno())
-        draft.rename(archive)
 
 
 def restore(path: Path, archive: Path) -> Path | None:
@@ -56,7 +52,7 @@ def restore(path: Path, archive: Path) -> Path | None:
     folder = WorkspaceState(root).folder
     with (
         sole_use(root),
-        _plain_errors(f"Cannot restore {archive}"),
+        os_errors_as(f"Cannot restore {archive}"),
         tempfile.TemporaryDirectory(dir=folder) as scratch,
     ):
         unpacked = Path(scratch)
@@ -98,11 +94,3 @@ def _used_state(path: Path) -> WorkspaceState:
             "with the DEXAFLOW_HOME that Lite has."
         )
     return state
-
-
-@contextmanager
-def _plain_errors(failure: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UserError(f"{failure}: {error.strerror}.") from None

@@ -1,7 +1,6 @@
 """What a server is told by its environment, and the folder that each replica has to itself."""
 
 import ctypes
-import fcntl
 import hashlib
 import hmac
 import itertools
@@ -19,6 +18,7 @@ from dexaflow.model.errors import UserError
 from dexaflow.scheduler.local_state import STORE_FILE, given_secret_key, old_secret_key
 from dexaflow.store import Store
 from dexaflow.workspace import dexaflow_home
+from dexaflow.workspace.disk import try_lock
 from dexaflow.workspace.environ import is_our_secret
 
 _AGENT_LEASE_SECONDS = 60.0
@@ -101,12 +101,9 @@ def replica_folder(database_name: str) -> Iterator[Path]:
         folder = _folder() / f"replica-{key}-{number}"
         folder.mkdir(mode=0o700, exist_ok=True)
         with (folder / "lock").open("w") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                continue
-            yield folder
-            return
+            if try_lock(lock.fileno()):
+                yield folder
+                return
 
 
 def _folder() -> Path:
