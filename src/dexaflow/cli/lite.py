@@ -61,9 +61,9 @@ def reset_password(
 ) -> None:
     """Give the admin a new password, and end every login."""
     from dexaflow.api.accounts import ADMIN
-    from dexaflow.web.lite import upkeep
+    from dexaflow.web.lite import maintenance
 
-    password = upkeep.reset_password(path)
+    password = maintenance.reset_password(path)
     print(f"✓ Every login has ended\n    login:    {ADMIN}\n    password: {password}")
 
 
@@ -75,10 +75,10 @@ def backup(
     workspace: _Workspace = Path(),
 ) -> None:
     """Save the history, logs, Variables and Connections in one file. Lite may be running."""
-    from dexaflow.web.lite import upkeep
+    from dexaflow.web.lite import maintenance
 
     file = file or Path(f"dexaflow-backup-{datetime.now():%Y%m%d-%H%M%S}.zip")
-    upkeep.back_up(workspace, file)
+    maintenance.back_up(workspace, file)
     print(f"✓ Saved {file}\nIt holds the key to your Variables and Connections: keep it private.")
 
 
@@ -88,9 +88,9 @@ def restore(
     workspace: _Workspace = Path(),
 ) -> None:
     """Put a backup in place of the workspace's state. Stop Lite first."""
-    from dexaflow.web.lite import upkeep
+    from dexaflow.web.lite import maintenance
 
-    replaced = upkeep.restore(workspace, file)
+    replaced = maintenance.restore(workspace, file)
     print(f"✓ Restored {file}")
     if replaced:
         print(f"The state that it replaced is kept in {replaced}")

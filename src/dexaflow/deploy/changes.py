@@ -37,9 +37,9 @@ def dag_change(dag_id: str, before: DagSpec | None, after: DagSpec | None) -> Da
     )
 
 
-def file_changes(before: Inspection | None, after: Inspection) -> Difference:
-    def files(inspection: Inspection | None) -> dict[str, object]:
-        entries = inspection.listing.entries if inspection else {}
+def file_changes(before: Inspection, after: Inspection) -> Difference:
+    def files(inspection: Inspection) -> dict[str, object]:
+        entries = inspection.listing.entries
         parts = ((*name.partition("/"), entry) for name, entry in entries.items())
         return {path: entry for top, _, path, entry in parts if top == CODE}
 

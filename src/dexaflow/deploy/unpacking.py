@@ -113,10 +113,8 @@ def _is_in_code(name: str) -> bool:
 
 
 def _entry(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Entry:
-    digest = hashlib.sha256()
     with archive.open(member) as content:
-        while block := content.read(1 << 20):
-            digest.update(block)
+        digest = hashlib.file_digest(content, "sha256")  # type: ignore[call-overload]
     return Entry(digest.hexdigest(), bool(member.external_attr >> 16 & stat.S_IXUSR))
 
 

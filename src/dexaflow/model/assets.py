@@ -22,7 +22,6 @@ class AssetWatcher(Struct, frozen=True):
     classpath: str
     kwargs: dict[str, Any]
     """Serialised by the SDK, as those of a deferred task are."""
-    queue: str | None = None
 
 
 class Asset(Struct, frozen=True, tag=True, omit_defaults=True):

@@ -121,7 +121,6 @@ class TaskSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     end_date: datetime | None = None
     depends_on_past: bool = False
     ignore_first_depends_on_past: bool = False
-    wait_for_past_depends_before_skipping: bool = False
     wait_for_downstream: bool = False
 
     retries: int = 0

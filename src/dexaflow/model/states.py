@@ -55,6 +55,9 @@ class RunState(StrEnum):
         return self in (RunState.SUCCESS, RunState.FAILED)
 
 
+UNFINISHED_RUN_STATES = (RunState.QUEUED, RunState.RUNNING)
+
+
 class RunType(StrEnum):
     MANUAL = "manual"
     SCHEDULED = "scheduled"

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 
 from dexaflow.model.changes import StoredRun
@@ -23,6 +22,7 @@ from dexaflow.scheduler.standalone import Notify
 from dexaflow.store import Logs, Store
 from dexaflow.workspace import Project, find_project
 from dexaflow.workspace.astro import read_airflow_settings
+from dexaflow.workspace.problems import suggestion
 
 _TRIGGERING_OPERATOR = "TriggerDagRunOperator"
 
@@ -111,9 +111,7 @@ def _choose(files: dict[Path, ParsedFile], dag_id: str | None) -> DagSpec:
             "or by calling its `@dag` function at the top level."
         )
     if not wanted:
-        near = get_close_matches(dag_id or "", ids, n=1)
-        hint = f"Did you mean {near[0]!r}?" if near else f"There are: {', '.join(ids)}."
-        raise UserError(f"There is no Dag {dag_id!r}. {hint}")
+        raise UserError(f"There is no Dag {dag_id!r}. {suggestion(dag_id or '', ids)}")
     if dag_id or len(ids) == 1:
         places = " and in ".join(str(file) for file, _ in wanted)
         raise UserError(f"Dag {wanted[0][1].dag_id!r} is declared in {places}. Rename one of them.")

@@ -8,14 +8,12 @@ import sqlalchemy as sa
 from dexaflow.model.dag import Dag, Origin, Version
 from dexaflow.model.deployment import Deployment
 from dexaflow.model.run import ExecutionKind
-from dexaflow.model.states import RunState
+from dexaflow.model.states import UNFINISHED_RUN_STATES
 from dexaflow.store.tables.agents import execution
 from dexaflow.store.tables.dags import dag, version
 from dexaflow.store.tables.runs import callback, deadline, run
 from dexaflow.store.tables.server import deployment
 from dexaflow.store.transaction import Transaction
-
-_UNFINISHED = [RunState.QUEUED, RunState.RUNNING]
 
 
 def current(tx: Transaction) -> dict[str, Deployment]:
@@ -47,9 +45,9 @@ def origins_in_use(tx: Transaction) -> dict[UUID, Origin]:
     """By version: the current ones, and those of the runs that may yet run some code."""
     ids = sa.union(
         sa.select(dag.c.version_id).where(~dag.c.is_stale),
-        sa.select(run.c.version_id).where(run.c.state.in_(_UNFINISHED)),
+        sa.select(run.c.version_id).where(run.c.state.in_(UNFINISHED_RUN_STATES)),
         _versions_with(execution),
-        _versions_with(callback).where(callback.c.state.in_(_UNFINISHED)),
+        _versions_with(callback).where(callback.c.state.in_(UNFINISHED_RUN_STATES)),
         _versions_with(deadline).where(~deadline.c.missed),
     )
     query = sa.select(version.c.id, version.c.origin).where(version.c.id.in_(ids))

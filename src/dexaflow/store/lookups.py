@@ -7,10 +7,8 @@ from typing import Any
 import sqlalchemy as sa
 from msgspec import Struct
 
-from dexaflow.model.dag import ImportFailure
 from dexaflow.model.errors import UserError
 from dexaflow.model.run import Callback, Run, RunKey, TaskInstance
-from dexaflow.store.tables.dags import import_failure
 from dexaflow.store.tables.data import task_state_entry, variable
 from dexaflow.store.tables.runs import callback, run, task_instance
 from dexaflow.store.transaction import Transaction
@@ -75,11 +73,6 @@ def variable_keys(tx: Transaction, prefix: str | None) -> Sequence[str]:
     keys = tx.read(sa.select(variable.c.key)).scalars()
     # Not LIKE, which ignores case on SQLite alone.
     return sorted(key for key in keys if key.startswith(prefix or ""))
-
-
-def import_failures(tx: Transaction, project: str) -> list[ImportFailure]:
-    query = import_failure.select().where(import_failure.c.project == project)
-    return tx.all(ImportFailure, query)
 
 
 def _instances(selection: Selection) -> sa.Select[Any]:

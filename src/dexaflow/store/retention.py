@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from dexaflow.model.retention import Cleaned
 from dexaflow.model.run import RunKey
-from dexaflow.model.states import RunState
+from dexaflow.model.states import UNFINISHED_RUN_STATES
 from dexaflow.store.tables.access import audit_entry
 from dexaflow.store.tables.agents import execution
 from dexaflow.store.tables.assets import asset_event, consumed_event, queued_event
@@ -17,8 +17,6 @@ from dexaflow.store.tables.runs import callback, run, task_instance
 from dexaflow.store.transaction import Transaction
 
 Condition = sa.ColumnElement[bool]
-
-_FINISHED = [RunState.SUCCESS, RunState.FAILED]
 
 
 def count_expired(tx: Transaction, before: datetime) -> Cleaned:
@@ -69,10 +67,10 @@ def _has_expired(runs: sa.FromClause, before: datetime) -> Condition:
         runs.c.run_after < before,
         sa.func.coalesce(runs.c.end_date, runs.c.run_after) < before,
         # Written so that the index of states, in which nearly all have finished, is not chosen.
-        runs.c.state.not_in([RunState.QUEUED, RunState.RUNNING]),
+        runs.c.state.not_in(UNFINISHED_RUN_STATES),
         runs.c.backfill_id.is_(None) | runs.c.backfill_id.not_in(open_backfills),
         ~_any_of(runs, execution),
-        ~_any_of(runs, callback, callback.c.state.not_in(_FINISHED)),
+        ~_any_of(runs, callback, callback.c.state.in_(UNFINISHED_RUN_STATES)),
     )
 
 

@@ -1,7 +1,7 @@
 """Writes a CI file: lint, then integrity and unit tests, then integration tests, then a deploy."""
 
 import json
-import sys
+import sysconfig
 from enum import StrEnum
 from importlib import metadata, resources
 from pathlib import Path
@@ -35,7 +35,7 @@ def write_pipeline(service: Service, near: Path, source: str | None, overwrite: 
     values = {
         "@SOURCE@": _plain(source) if source else _FROM_SETTINGS[service],
         "@FOLDER@": _plain(workspace.relative_to(repository).as_posix()),
-        "@PYTHON@": "{}.{}".format(*sys.version_info),
+        "@PYTHON@": sysconfig.get_python_version(),
     }
     text = (resources.files(__package__) / "templates" / f"{service}.yml").read_text("utf-8")
     for name, value in values.items():

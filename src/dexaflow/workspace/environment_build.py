@@ -10,6 +10,7 @@ import re
 import shutil
 import signal
 import sys
+import sysconfig
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
@@ -88,7 +89,7 @@ class Recipe(Struct, frozen=True):
         """Returns a requirement for each that does not fit this Python or this platform."""
         site_packages = next(folder.glob("lib/*/site-packages"))
         version = site_packages.parent.name.removeprefix("python")
-        same_python = version == "{}.{}".format(*sys.version_info)
+        same_python = version == sysconfig.get_python_version()
         missing = []
         for distribution in installation.distributions(None if same_python else version):
             fits = same_python or installation.fits(distribution, version)

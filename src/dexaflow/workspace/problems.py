@@ -45,10 +45,10 @@ def quoted(text: str) -> str:
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The sentence that follows a misspelling: the nearest right word, or else all of them."""
-    choices = sorted(known)
+    choices = {choice.lower(): choice for choice in sorted(known)}
     if nearest := get_close_matches(word[:80].lower(), choices, n=1):
-        return f'Did you mean "{nearest[0]}"?'
-    return f"Use one of: {', '.join(choices)}."
+        return f'Did you mean "{choices[nearest[0]]}"?'
+    return f"Use one of: {', '.join(choices.values())}."
 
 
 def read_text(file: Path) -> str:

@@ -3,7 +3,7 @@
 import re
 import shutil
 import subprocess
-import sys
+import sysconfig
 from pathlib import Path
 
 from dexaflow.model.errors import ConflictError, UserError, os_errors_as
@@ -96,7 +96,7 @@ def create_project(dag_id: str, near: Path) -> Path:
             f"{workspace} is not in a workspace. Make it one with `dexaflow workspace init .`, "
             "or make a new one with `dexaflow workspace init NAME` and go there."
         )
-    values = {"dag_id": dag_id, "python": "{}.{}".format(*sys.version_info)}
+    values = {"dag_id": dag_id, "python": sysconfig.get_python_version()}
     folder = dags / dag_id
     _write(folder, {DAG_FILE: _DAG.format(**values), PROJECT_FILE: _PROJECT.format(**values)})
     return folder

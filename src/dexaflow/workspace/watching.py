@@ -7,7 +7,7 @@ Each folder is watched by itself. A recursive watch would also cover virtual env
 import asyncio
 import os
 import threading
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator
 from pathlib import Path
 
 from watchfiles._rust_notify import RustNotify
@@ -22,13 +22,13 @@ _POLL_MS = 300
 _NO_TIMEOUT = 0
 
 
-async def watch(*roots: Path) -> AsyncGenerator[frozenset[Path]]:
+async def watch(root: Path) -> AsyncGenerator[frozenset[Path]]:
     """Batches of the files and folders that were changed, added or removed.
 
     The first batch is empty, and comes once watching has begun: load then, and nothing is missed.
     A folder in a batch stands for all that is or was in it. Nor is anything missed between batches.
     """
-    watcher = await asyncio.to_thread(_Watcher, roots)
+    watcher = await asyncio.to_thread(_Watcher, root)
     try:
         yield frozenset()
         while True:
@@ -39,9 +39,9 @@ async def watch(*roots: Path) -> AsyncGenerator[frozenset[Path]]:
 
 
 class _Watcher:
-    def __init__(self, roots: Sequence[Path]) -> None:
+    def __init__(self, root: Path) -> None:
         self.stop = threading.Event()
-        self._roots = roots
+        self._root = root
         self._home = home_path()
         self._watched, self._notify = self._start()
 
@@ -80,13 +80,13 @@ class _Watcher:
 
     def _paths(self) -> set[Path]:
         """Each folder, and each link to a file: the folder of a link hears nothing of its file."""
-        paths = {root for root in self._roots if root.exists()}
+        paths = {self._root} if self._root.exists() else set()
 
         def enter(folder: Path) -> bool:
             paths.add(folder)
             return True
 
-        links = [f for root in self._roots for f in walk(root, None, enter) if f.is_symlink()]
+        links = [file for file in walk(self._root, None, enter) if file.is_symlink()]
         return paths.union(links)
 
 

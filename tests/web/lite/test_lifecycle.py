@@ -10,7 +10,7 @@ import pytest
 
 from dexaflow.model.errors import UserError
 from dexaflow.scheduler.local_state import WorkspaceState
-from dexaflow.web.lite.upkeep import restore
+from dexaflow.web.lite.maintenance import restore
 from tests.support.lite import LOGIN, Lite, running_lite, write_files
 from tests.support.waiting import eventually
 

@@ -60,8 +60,8 @@ def _watcher(watcher: Any) -> AssetWatcher:
         # Slow to import, and loaded already by whatever encoded the trigger.
         from airflow.serialization.serialized_objects import BaseSerialization
 
-        classpath, queue = trigger["classpath"], trigger.get("queue")
+        classpath = trigger["classpath"]
         kwargs = {k: BaseSerialization.deserialize(v) for k, v in trigger["kwargs"].items()}
     else:
-        (classpath, kwargs), queue = trigger.serialize(), getattr(trigger, "queue", None)
-    return AssetWatcher(watcher.name, classpath, serialize(kwargs), queue)
+        classpath, kwargs = trigger.serialize()
+    return AssetWatcher(watcher.name, classpath, serialize(kwargs))

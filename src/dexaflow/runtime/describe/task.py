@@ -29,8 +29,7 @@ from dexaflow.runtime.describe.values import describe_params, moment, plain, spa
 
 _FLAGS = (
     *("is_setup", "is_teardown", "on_failure_fail_dagrun", "depends_on_past"),
-    *("ignore_first_depends_on_past", "wait_for_past_depends_before_skipping"),
-    "wait_for_downstream",
+    *("ignore_first_depends_on_past", "wait_for_downstream"),
 )
 _MOST_RETRIES = 2**30
 """`sys.maxsize` means for ever, and would overflow a column at the first clear."""

@@ -11,7 +11,7 @@ from annotated_types import Interval
 from dexaflow.model.assets import AssetKey
 from dexaflow.model.dag import Dag, DagWarning, ImportFailure, Version
 from dexaflow.model.lineage import Role
-from dexaflow.model.states import RunState, SchedulingState, TaskState
+from dexaflow.model.states import UNFINISHED_RUN_STATES, RunState, SchedulingState, TaskState
 from dexaflow.store.browse.filters import (
     TEAMS,
     Column,
@@ -128,7 +128,7 @@ _FILTERS: Filters = {
 
 
 def _dags(filters: Filters) -> Listing[ListedDag]:
-    unfinished = _has_run(run.c.state.in_([RunState.QUEUED, RunState.RUNNING]))
+    unfinished = _has_run(run.c.state.in_(UNFINISHED_RUN_STATES))
     return Listing(
         sa.select(dag, _has_import_errors.label("broken"), unfinished.label("busy")),
         lambda row: ListedDag(record_from(Dag, row), row.broken, row.busy),

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from dexaflow.model.states import RunState
+from dexaflow.model.states import UNFINISHED_RUN_STATES
 from dexaflow.store.tables.dags import dag, import_failure
 from dexaflow.store.tables.runs import run, task_instance
 from dexaflow.store.transaction import Transaction
@@ -28,7 +28,7 @@ def read_gauges(tx: Transaction) -> Gauges:
         rows = tx.read(query.add_columns(sa.func.count()).group_by(*query.selected_columns))
         return {tuple(map(str, labels)): count for *labels, count in rows}
 
-    unfinished = run.c.state.in_([RunState.QUEUED, RunState.RUNNING])
+    unfinished = run.c.state.in_(UNFINISHED_RUN_STATES)
     instances = sa.select(run.c.dag_id, task_instance.c.state).join_from(run, task_instance)
     return Gauges(
         dags=counted(sa.select(dag.c.scheduling_state).where(~dag.c.is_stale)),

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from dexaflow.model.data import Connection, Variable
 from dexaflow.model.run import Pool
-from dexaflow.model.states import FINISHED_TASK_STATES, RunState, TaskState
+from dexaflow.model.states import FINISHED_TASK_STATES, UNFINISHED_RUN_STATES, TaskState
 from dexaflow.store.browse.filters import text
 from dexaflow.store.browse.listing import columns, records
 from dexaflow.store.tables.data import connection, variable
@@ -44,7 +44,7 @@ _tries = task_instance.c
 _SLOTS = (
     sa.select(_tries.pool, _tries.state, sa.func.sum(_tries.pool_slots))
     .join_from(run, task_instance)
-    .where(run.c.state.in_([RunState.QUEUED, RunState.RUNNING]), _tries.is_current)
+    .where(run.c.state.in_(UNFINISHED_RUN_STATES), _tries.is_current)
     .where(_tries.state.not_in([TaskState.NONE, *sorted(FINISHED_TASK_STATES)]))
     .group_by(_tries.pool, _tries.state)
 )

@@ -49,10 +49,9 @@ def table_of(
     return TABLES[record]
 
 
-def belongs_to(parent: sa.Table, *columns: str, key: Sequence[str] = ()) -> sa.ForeignKeyConstraint:
-    """The row goes when its parent does. By default it refers to the parent's primary key."""
-    targets = [parent.c[name] for name in key] or list(parent.primary_key)
-    return sa.ForeignKeyConstraint(columns, targets, ondelete="CASCADE")
+def belongs_to(parent: sa.Table, *columns: str) -> sa.ForeignKeyConstraint:
+    """The columns refer to the parent's primary key, and the row goes when its parent does."""
+    return sa.ForeignKeyConstraint(columns, list(parent.primary_key), ondelete="CASCADE")
 
 
 def _column(field: structs.FieldInfo, sealed: bool) -> sa.Column[Any]:
