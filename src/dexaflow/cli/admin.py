@@ -7,7 +7,15 @@ import typer
 from msgspec import convert
 
 from dexaflow.cli.target import TargetOption
-from dexaflow.cli.terminal import Output, OutputOption, notify, print_json, print_table, printable
+from dexaflow.cli.terminal import (
+    Output,
+    OutputOption,
+    notify,
+    print_json,
+    print_result,
+    print_table,
+    printable,
+)
 from dexaflow.client import Client, connect_to_server
 from dexaflow.model.leadership import Health
 
@@ -19,7 +27,7 @@ _TIMED_OUT = 3
 _LOOK_SECONDS = 0.5
 
 
-@_group.command()
+@_group.command(epilog="Example: dexaflow admin health --target prod")
 def health(target: TargetOption = None, output: OutputOption = Output.TEXT) -> None:
     """Show the replicas, and whatever is wrong. Exits 1 if anything is."""
     client = connect_to_server(target)
@@ -37,6 +45,7 @@ def drain(
         float | None, typer.Option(min=0, metavar="SECONDS", help="Exit 3 if it takes longer.")
     ] = None,
     target: TargetOption = None,
+    output: OutputOption = Output.TEXT,
 ) -> None:
     """Start no more tasks until `resume`, and wait for those that are running."""
     client = connect_to_server(target)
@@ -44,20 +53,22 @@ def drain(
     began, last = time.monotonic(), 0
     while running := _health(client).running:
         if timeout is not None and time.monotonic() - began >= timeout:
-            notify(f"{running} still running. No more start, until `dexaflow admin resume`.")
-            raise typer.Exit(_TIMED_OUT)
+            break
         if running != last:
             notify(f"Waiting for {(last := running)} running")
         time.sleep(_LOOK_SECONDS)
-    print(printable(f"✓ {client.name} is drained. No task starts until `dexaflow admin resume`."))
+    state = f"{running} still running" if running else f"✓ {client.name} is drained"
+    text = f"{state}. No task starts until `dexaflow admin resume`."
+    print_result(output, {"is_draining": True, "running": running}, text)
+    raise typer.Exit(_TIMED_OUT if running else 0)
 
 
-@_group.command()
-def resume(target: TargetOption = None) -> None:
+@_group.command(epilog="Example: dexaflow admin resume --target prod")
+def resume(target: TargetOption = None, output: OutputOption = Output.TEXT) -> None:
     """Let tasks start again, after `drain`."""
     client = connect_to_server(target)
     client.post("/api/v2/admin/resume")
-    print(printable(f"✓ {client.name} starts tasks again"))
+    print_result(output, {"is_draining": False}, f"✓ {client.name} starts tasks again")
 
 
 def _health(client: Client) -> Health:

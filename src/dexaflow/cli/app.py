@@ -8,6 +8,7 @@ from keyword import iskeyword
 from typing import Annotated
 
 import typer
+from typer._click import Command
 from typer._click.exceptions import UsageError
 
 from dexaflow.model.errors import UserError
@@ -43,15 +44,16 @@ COMMANDS = {
     "db": "Look after a server's database.",
     "admin": "See how a server is, and drain it.",
 }
+_EXAMPLES = "dexaflow new sales\ndexaflow lite\ndexaflow runs trigger sales --follow"
 
 
 def main() -> None:
     UsageError.exit_code = 1  # like all other bad input; 2 means that a run failed
     if isinstance(sys.stdout, io.TextIOWrapper):  # in a locale that lacks some character
         sys.stdout.reconfigure(errors="backslashreplace")
-    app = _build(_wanted())
+    command = _build(_wanted())
     try:
-        app(prog_name="dexaflow")
+        command(prog_name="dexaflow")
     except UserError as error:
         from dexaflow.cli.terminal import notify
 
@@ -67,8 +69,9 @@ def _wanted() -> str | None:
     return words[1] if len(words) > 1 else None
 
 
-def _build(wanted: str | None) -> typer.Typer:
-    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+def _build(wanted: str | None) -> Command:
+    # Plain help, since Rich would take as long to import as all the rest.
+    app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, epilog=_EXAMPLES)
     app.callback()(_root)
     for name, summary in COMMANDS.items():
         if name == wanted:
@@ -76,7 +79,20 @@ def _build(wanted: str | None) -> typer.Typer:
             app.add_typer(import_module(f"dexaflow.cli.{module}").app)
         else:
             app.add_typer(typer.Typer(), name=name, help=summary)
-    return app
+    command = typer.main.get_command(app)
+    _lay_out_help(command)
+    return command
+
+
+def _lay_out_help(command: Command) -> list[str]:
+    """No summary is cut short, and no example wrapped. A group shows its commands' examples."""
+    inner = getattr(command, "commands", {}).values()
+    theirs = [example for each in inner for example in _lay_out_help(each)]
+    own = command.epilog and command.epilog.removeprefix("Example: ").splitlines()
+    examples = own or theirs
+    command.short_help = (command.help or "").partition("\n\n")[0]
+    command.epilog = "\n  ".join(["\b\nExamples:", *examples]) if examples else None
+    return examples
 
 
 def _print_version(asked: bool) -> None:

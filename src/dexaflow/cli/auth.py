@@ -8,7 +8,14 @@ from typing import Annotated
 import typer
 
 from dexaflow.cli.target import TargetOption
-from dexaflow.cli.terminal import Output, OutputOption, notify, print_json, print_table, printable
+from dexaflow.cli.terminal import (
+    Output,
+    OutputOption,
+    notify,
+    print_json,
+    print_result,
+    print_table,
+)
 from dexaflow.client import Client, LoginError, connect_to_server, credentials
 from dexaflow.client.targets import Targets
 from dexaflow.model.access import Role
@@ -34,6 +41,7 @@ def login(
     ] = None,
     password_stdin: _PasswordStdin = False,
     target: TargetOption = None,
+    output: OutputOption = Output.TEXT,
 ) -> None:
     """Log in for 30 days. The token is kept under DEXAFLOW_HOME, for that server alone."""
     found = Targets(Path.cwd()).find(target)
@@ -48,11 +56,12 @@ def login(
     issued = client.post("/auth/tokens", body={"name": "dexaflow auth login", "days": _LOGIN_DAYS})
     credentials.store_token(found.url, issued["access_token"])
     _revoke_own(client)
-    print(printable(f"✓ Logged in to {found.name} as {username}"))
+    result = {"target": found.name, "username": username, "expires_at": issued["expires_at"]}
+    print_result(output, result, f"✓ Logged in to {found.name} as {username}")
 
 
-@_group.command()
-def logout(target: TargetOption = None) -> None:
+@_group.command(epilog="Example: dexaflow auth logout --target dev")
+def logout(target: TargetOption = None, output: OutputOption = Output.TEXT) -> None:
     """Forget the stored token, and have the server revoke it."""
     found = Targets(Path.cwd()).find(target)
     if token := credentials.stored_token(found.url):
@@ -61,7 +70,7 @@ def logout(target: TargetOption = None) -> None:
             _revoke_own(Client(found.url, token, found.name))
         except UserError as error:
             raise UserError(f"The token is forgotten here, but is not revoked. {error}") from None
-    print(printable(f"✓ Logged out of {found.name}"))
+    print_result(output, {"target": found.name}, f"✓ Logged out of {found.name}")
 
 
 @_group.command(epilog="Example: dexaflow auth create-user ada --role deployer")
@@ -75,37 +84,36 @@ def create_user(
     """Add a user. Unless a password is given, one is made up and shown once."""
     body = {"username": username, "role": role, "password": _given(password_stdin)}
     user = connect_to_server(target).post("/auth/users", body=body)
-    if output is Output.JSON:
-        print_json(user)
-        return
-    print(printable(f"✓ Added {username}, as {role}"))
-    if user["password"]:
-        print(f"    password: {user['password']}")
+    made_up = f"\n    password: {user['password']}" if user["password"] else ""
+    print_result(output, user, f"✓ Added {username}, as {role}{made_up}")
 
 
-@_group.command()
+@_group.command(epilog="Example: dexaflow auth update-user ada --role admin")
 def update_user(
     username: _User,
     role: Role | None = None,
     password_stdin: _PasswordStdin = False,
     target: TargetOption = None,
+    output: OutputOption = Output.TEXT,
 ) -> None:
     """Change a user's role, or password. A new password revokes all of the user's tokens."""
     if not (role or password_stdin):
         raise UserError("Say what is to change, with --role or --password-stdin.")
     body = {"role": role, "password": _given(password_stdin)}
-    connect_to_server(target).patch("/auth/users/{}", username, body=body)
-    print(printable(f"✓ Changed {username}"))
+    user = connect_to_server(target).patch("/auth/users/{}", username, body=body)
+    print_result(output, user, f"✓ Changed {username}")
 
 
-@_group.command()
-def delete_user(username: _User, target: TargetOption = None) -> None:
+@_group.command(epilog="Example: dexaflow auth delete-user ada")
+def delete_user(
+    username: _User, target: TargetOption = None, output: OutputOption = Output.TEXT
+) -> None:
     """Remove a user, with all of the user's tokens."""
     connect_to_server(target).delete("/auth/users/{}", username)
-    print(printable(f"✓ Removed {username}"))
+    print_result(output, {"deleted": [username]}, f"✓ Removed {username}")
 
 
-@_group.command()
+@_group.command(epilog="Example: dexaflow auth users --target dev")
 def users(target: TargetOption = None, output: OutputOption = Output.TEXT) -> None:
     """List the users."""
     listed = connect_to_server(target).get("/auth/users")["users"]
@@ -145,7 +153,7 @@ def tokens(
     client = connect_to_server(target)
     if revoke is not None:
         client.delete("/auth/tokens/{}", revoke)
-        notify(f"✓ Revoked {revoke}")
+        print_result(output, {"deleted": [revoke]}, f"✓ Revoked {revoke}")
         return
     listed = client.get("/auth/tokens")["tokens"]
     if output is Output.JSON:

@@ -1,6 +1,5 @@
 """`dexaflow backfill`."""
 
-import sys
 import time
 from typing import Annotated, Any
 
@@ -11,6 +10,7 @@ from dexaflow.cli.target import TargetOption
 from dexaflow.cli.terminal import (
     Output,
     OutputOption,
+    notify,
     print_json,
     print_result,
     print_table,
@@ -76,19 +76,19 @@ def create(
         _show_dates(client.post("/api/v2/backfills/dry_run", body=body)["backfills"], output)
         return
     backfill = client.post("/api/v2/backfills", body=body)
-    _note(f"Backfill {backfill['id']} of {dag_id} is made.")
+    notify(f"Backfill {backfill['id']} of {dag_id} is made.")
     if schedule["is_paused"] and not drain:
-        _note("It waits, because the Dag is paused. Unpause it, or cancel and use --drain.")
+        notify("It waits, because the Dag is paused. Unpause it, or cancel and use --drain.")
     elif wait:
         backfill = _follow(client, backfill["id"])
-        _note(_tally(backfill["dates"]))
+        notify(_tally(backfill["dates"]))
     if output is Output.JSON:
         print_json(backfill)
     if backfill.get("dates", {}).get("failed"):
         raise typer.Exit(2)
 
 
-@_group.command("list")
+@_group.command("list", epilog="Example: dexaflow backfill list sales")
 def list_backfills(
     dag_id: Annotated[str | None, typer.Argument(metavar="[DAG_ID]")] = None,
     target: TargetOption = None,
@@ -101,7 +101,7 @@ def list_backfills(
     if output is Output.JSON:
         print_json(backfills)
     elif not backfills:
-        _note("There are no backfills.")
+        notify("There are no backfills.")
     else:
         rows = [
             (
@@ -117,7 +117,7 @@ def list_backfills(
         print_table(("ID", "Dag", "From", "To", "State", "Runs"), rows)
 
 
-@_group.command()
+@_group.command(epilog="Example: dexaflow backfill pause 12")
 def pause(
     backfill_id: BackfillId, target: TargetOption = None, output: OutputOption = Output.TEXT
 ) -> None:
@@ -126,7 +126,7 @@ def pause(
     print_result(output, backfill, f"✓ Backfill {backfill_id} is paused")
 
 
-@_group.command()
+@_group.command(epilog="Example: dexaflow backfill resume 12")
 def resume(
     backfill_id: BackfillId, target: TargetOption = None, output: OutputOption = Output.TEXT
 ) -> None:
@@ -135,7 +135,7 @@ def resume(
     print_result(output, backfill, f"✓ Backfill {backfill_id} goes on")
 
 
-@_group.command()
+@_group.command(epilog="Example: dexaflow backfill cancel 12")
 def cancel(
     backfill_id: BackfillId, target: TargetOption = None, output: OutputOption = Output.TEXT
 ) -> None:
@@ -150,7 +150,7 @@ def _show_dates(runs: list[dict[str, Any]], output: Output) -> None:
         return
     for run in runs:
         print(printable(run["logical_date"] or run["partition_key"]))
-    _note(f"{len(runs)} would run. Nothing was made.")
+    notify(f"{len(runs)} would run. Nothing was made.")
 
 
 def _follow(client: Client, backfill_id: int) -> Any:
@@ -175,7 +175,7 @@ def _follow(client: Client, backfill_id: int) -> Any:
                 )
                 time.sleep(_POLL_SECONDS)
     except KeyboardInterrupt:
-        _note(f"It goes on. To stop it, run `dexaflow backfill cancel {backfill_id}`.")
+        notify(f"It goes on. To stop it, run `dexaflow backfill cancel {backfill_id}`.")
         raise
 
 
@@ -188,7 +188,3 @@ def _state(backfill: dict[str, Any]) -> str:
 def _tally(dates: dict[str, int]) -> str:
     states = (*_DONE, "running", "queued", "waiting")
     return ", ".join(f"{dates[state]} {state}" for state in states if state in dates)
-
-
-def _note(message: str) -> None:
-    print(printable(message), file=sys.stderr)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dexaflow.cli.target import TargetOption
-from dexaflow.cli.terminal import notify
+from dexaflow.cli.terminal import Output, OutputOption, notify, print_result
 from dexaflow.client.targets import Targets
 from dexaflow.deploy.selection import Candidate, Selection
 from dexaflow.model.errors import UserError
@@ -39,6 +39,7 @@ def build(
     base_image: BaseOption = None,
     platform: PlatformOption = None,
     target: TargetOption = None,
+    output: OutputOption = Output.TEXT,
 ) -> None:
     """Pack the layers of a project's image, and print its digest."""
     settings = Targets(Path.cwd()).settings_of(target)
@@ -47,7 +48,7 @@ def build(
         notify(variant.base.platform)
         for layer in variant.layers:
             notify(f"    {layer.name:<14}{layer.size / 1000:>10,.0f} kB")
-    print(image.manifest.digest)
+    print_result(output, {"digest": image.manifest.digest}, image.manifest.digest)
 
 
 def chosen(name: str | None, server: bool, target: Target | None) -> Candidate | None:

@@ -18,8 +18,8 @@ from dexaflow.cli.terminal import (
     YesOption,
     confirm,
     notify,
+    print_new_password,
     print_result,
-    printable,
 )
 from dexaflow.client import connect_if_running
 from dexaflow.model.errors import UserError
@@ -33,20 +33,22 @@ app.add_typer(_group, name="db")
 _RUNS_TO_A_LINE = 1000
 
 
-@_group.command()
-def migrate() -> None:
+@_group.command(epilog="Example: dexaflow db migrate")
+def migrate(output: OutputOption = Output.TEXT) -> None:
     """Make the tables in DEXAFLOW_DATABASE_URL, or bring them up to date. Repeating it is safe."""
     from dexaflow.store.schema import CURRENT
     from dexaflow.web.server.config import open_store
 
     with closing(open_store()) as store:
         store.migrate()
-        print(printable(f"✓ {store.name} has schema {CURRENT}"))
+    result = {"database": store.name, "schema": CURRENT}
+    print_result(output, result, f"✓ {store.name} has schema {CURRENT}")
 
 
-@_group.command()
+@_group.command(epilog="Example: dexaflow db reset-password ada")
 def reset_password(
     username: Annotated[str | None, typer.Argument(show_default="the first admin")] = None,
+    output: OutputOption = Output.TEXT,
 ) -> None:
     """Give a user of the server a new password, and revoke all of the user's tokens."""
     from dexaflow.api import accounts
@@ -56,7 +58,7 @@ def reset_password(
     with closing(open_store()) as store:
         store.check_schema()
         password = accounts.reset_password(store, username)
-    print(printable(f"✓ Every login has ended\n    login:    {username}\n    password: {password}"))
+    print_new_password(output, username, password)
 
 
 @_group.command(epilog="Example: dexaflow db clean --before 2026-01-01 --dry-run")

@@ -1,6 +1,7 @@
 """`dexaflow lite`."""
 
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,7 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from dexaflow.cli.server_log import LogFormat, LogLevel, start_logging
-from dexaflow.cli.terminal import printable
+from dexaflow.cli.terminal import Output, OutputOption, print_new_password, print_result
 
 if TYPE_CHECKING:
     from dexaflow.web.lite.launch import Ready
@@ -25,7 +26,7 @@ app = typer.Typer()
 _group = typer.Typer(
     cls=_StartsByDefault,
     help="Run a workspace on this machine, with Airflow's UI and hot reload.\n\n"
-    "`dexaflow lite \\[PATH] \\[--port 8088]` is short for `dexaflow lite start`.",
+    "`dexaflow lite [PATH] [--port 8088]` is short for `dexaflow lite start`.",
 )
 app.add_typer(_group, name="lite")
 
@@ -47,61 +48,64 @@ def start(
     log_level: Annotated[
         LogLevel, typer.Option(envvar="DEXAFLOW_LOG_LEVEL", help="With debug, requests too.")
     ] = LogLevel.INFO,
+    output: OutputOption = Output.TEXT,
 ) -> None:
     """Run until Ctrl-C. With no PATH, every Dag of the workspace around this folder."""
     from dexaflow.web.lite.launch import run_lite
 
     start_logging(log_format, log_level)
-    run_lite(path, port, _print_banner)
+    run_lite(path, port, partial(_print_banner, output))
 
 
-@_group.command()
+@_group.command(epilog="Example: dexaflow lite reset-password ~/airflow-repo")
 def reset_password(
     path: Annotated[Path, typer.Argument(help="Any folder inside the workspace.")] = Path(),
+    output: OutputOption = Output.TEXT,
 ) -> None:
     """Give the admin a new password, and end every login."""
     from dexaflow.api.accounts import ADMIN
     from dexaflow.web.lite import maintenance
 
-    password = maintenance.reset_password(path)
-    print(f"✓ Every login has ended\n    login:    {ADMIN}\n    password: {password}")
+    print_new_password(output, ADMIN, maintenance.reset_password(path))
 
 
-@_group.command()
+@_group.command(epilog="Example: dexaflow lite backup before-upgrade.zip")
 def backup(
     file: Annotated[
         Path | None, typer.Argument(help="By default, dexaflow-backup-DATE.zip in this folder.")
     ] = None,
     workspace: _Workspace = Path(),
+    output: OutputOption = Output.TEXT,
 ) -> None:
     """Save the history, logs, Variables and Connections in one file. Lite may be running."""
     from dexaflow.web.lite import maintenance
 
     file = file or Path(f"dexaflow-backup-{datetime.now():%Y%m%d-%H%M%S}.zip")
     maintenance.back_up(workspace, file)
-    print(f"✓ Saved {file}\nIt holds the key to your Variables and Connections: keep it private.")
+    text = f"✓ Saved {file}\nIt holds the key to your Variables and Connections: keep it private."
+    print_result(output, {"file": file}, text)
 
 
-@_group.command()
+@_group.command(epilog="Example: dexaflow lite restore before-upgrade.zip")
 def restore(
     file: Annotated[Path, typer.Argument(help="What `dexaflow lite backup` wrote.")],
     workspace: _Workspace = Path(),
+    output: OutputOption = Output.TEXT,
 ) -> None:
     """Put a backup in place of the workspace's state. Stop Lite first."""
     from dexaflow.web.lite import maintenance
 
     replaced = maintenance.restore(workspace, file)
-    print(f"✓ Restored {file}")
-    if replaced:
-        print(f"The state that it replaced is kept in {replaced}")
+    kept = f"\nThe state that it replaced is kept in {replaced}" if replaced else ""
+    print_result(output, {"file": file, "replaced": replaced}, f"✓ Restored {file}{kept}")
 
 
-def _print_banner(ready: "Ready") -> None:
+def _print_banner(output: Output, ready: "Ready") -> None:
     lines = [
         "✓ Dexaflow Lite is ready",
         f"    open:    {ready.url}",
         f"    login:   {ready.login}",
-        f"    project: {printable(str(ready.root))}",
+        f"    project: {ready.root}",
     ]
     if ready.password:
         lines += [
@@ -110,4 +114,5 @@ def _print_banner(ready: "Ready") -> None:
         ]
     if not ready.has_dag_files:
         lines.append("\nThere are no Dag files here yet. `dexaflow new ID` makes one.")
-    print("\n".join(lines), flush=True)
+    where = {"url": ready.url, "login": ready.login, "password": ready.password}
+    print_result(output, where | {"project": ready.root}, "\n".join(lines))

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from dexaflow.cli.terminal import Output, OutputOption, print_result
 from dexaflow.workspace.scaffold import create_project
 
 app = typer.Typer()
@@ -20,8 +21,12 @@ Next steps:
   dexaflow deploy {dag_id}"""
 
 
-@app.command()
-def new(dag_id: Annotated[str, typer.Argument(metavar="ID", help="The Dag's id.")]) -> None:
+@app.command(epilog="Example: dexaflow new sales")
+def new(
+    dag_id: Annotated[str, typer.Argument(metavar="ID", help="The Dag's id.")],
+    output: OutputOption = Output.TEXT,
+) -> None:
     """Create a project, dags/ID, with a Dag of one task."""
     folder = create_project(dag_id, near=Path.cwd())
-    print(_CREATED.format(dag_id=dag_id, folder=os.path.relpath(folder)))
+    text = _CREATED.format(dag_id=dag_id, folder=os.path.relpath(folder))
+    print_result(output, {"dag_id": dag_id, "project": folder}, text)

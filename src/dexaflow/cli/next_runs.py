@@ -1,13 +1,12 @@
 """`dexaflow dags next-runs`."""
 
-import sys
 from datetime import datetime
 from typing import Annotated
 
 import typer
 
 from dexaflow.cli.target import TargetOption
-from dexaflow.cli.terminal import Output, OutputOption, print_json, print_table, printable
+from dexaflow.cli.terminal import Output, OutputOption, notify, print_json, print_table, printable
 from dexaflow.client import connect
 from dexaflow.model.timetable import time_zone
 
@@ -35,4 +34,4 @@ def next_runs(
     subject = "Logical date" if schedule["runs"][0]["logical_date"] else "Partition"
     print_table((f"In its zone ({zone})", "UTC", subject), rows)
     if schedule["is_paused"]:
-        print("It is paused, and will not run until it is unpaused.", file=sys.stderr)
+        notify("It is paused, and will not run until it is unpaused.")

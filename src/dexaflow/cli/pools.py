@@ -18,7 +18,7 @@ Name = Annotated[str, typer.Argument(metavar="NAME")]
 _HEADINGS = ("Name", "Slots", "In use", "Waiting", "Description")
 
 
-@_group.command("list")
+@_group.command("list", epilog="Example: dexaflow pools list")
 def list_pools(target: TargetOption = None, output: OutputOption = Output.TEXT) -> None:
     """List the pools, with the slots that are in use and those that tasks are waiting for."""
     pools = list(connect(target).each("pools", "/api/v2/pools", order_by="name"))
@@ -28,7 +28,7 @@ def list_pools(target: TargetOption = None, output: OutputOption = Output.TEXT) 
         print_table(_HEADINGS, map(_row, pools))
 
 
-@_group.command()
+@_group.command(epilog="Example: dexaflow pools get warehouse")
 def get(name: Name, target: TargetOption = None, output: OutputOption = Output.TEXT) -> None:
     """Show one pool."""
     pool = connect(target).get("/api/v2/pools/{}", name)
@@ -65,7 +65,7 @@ def set_pool(
     print_result(output, pool, f"✓ {name} has {'no limit' if slots < 0 else f'{slots} slots'}")
 
 
-@_group.command()
+@_group.command(epilog="Example: dexaflow pools delete warehouse")
 def delete(name: Name, target: TargetOption = None, output: OutputOption = Output.TEXT) -> None:
     """Delete a pool. Tasks that name it will wait."""
     connect(target).delete("/api/v2/pools/{}", name)

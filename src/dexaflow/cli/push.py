@@ -14,7 +14,7 @@ from dexaflow.cli.build import (
     chosen,
 )
 from dexaflow.cli.target import TargetOption
-from dexaflow.cli.terminal import notify
+from dexaflow.cli.terminal import Output, OutputOption, notify, print_result
 from dexaflow.client.targets import Targets
 
 app = typer.Typer()
@@ -31,6 +31,7 @@ def push(
     base_image: BaseOption = None,
     platform: PlatformOption = None,
     target: TargetOption = None,
+    output: OutputOption = Output.TEXT,
 ) -> None:
     """Build an image, upload what the registry lacks of it, and print its name by digest."""
     from dexaflow.deploy.images.building import destination
@@ -38,4 +39,5 @@ def push(
     settings = Targets(Path.cwd()).settings_of(target)
     candidate = chosen(name, server, settings)
     repository = destination(candidate.project if candidate else None, settings, registry)
-    print(build_image(candidate, base_image, platform, settings).push(repository, notify))
+    pushed = build_image(candidate, base_image, platform, settings).push(repository, notify)
+    print_result(output, {"image": pushed}, pushed)

@@ -114,11 +114,14 @@ def logs(
     target: TargetOption = None,
     output: OutputOption = Output.TEXT,
 ) -> None:
-    """Print the logs of a run's tasks, or of one. With json, a line is an object."""
+    """Print the logs of a run's tasks and callbacks, or of one task.
+
+    With json, each line is an object.
+    """
     run, task_id = _find_run_and_task(target, words)
     opened: dict[str, RemoteLog] = {}
 
-    def print_new(_: bool) -> None:
+    def print_new(is_last: bool) -> None:
         for instance in run.instances(task_id=task_id):
             if not instance["start_date"] and not try_number:
                 continue
@@ -126,7 +129,12 @@ def logs(
                 continue
             log = opened.setdefault(instance["id"], RemoteLog(run, instance, try_number))
             for line in () if log.is_complete else log.read():
-                _print_line(instance, line, verbose, output)
+                place = {key: instance[key] for key in ("task_id", "map_index")}
+                _print_line(instance_name(instance), line | place, verbose, output)
+        for callback, line in run.callback_lines(task_id) if is_last and not try_number else ():
+            name = f"{callback['task_id'] or run.dag_id} ({callback['kind']} callback)"
+            place = {"task_id": callback["task_id"], "callback": callback["kind"]}
+            _print_line(name, line | place, verbose, output)
 
     if follow or timeout is not None:
         raise typer.Exit(following.wait_for(run, print_new, timeout))
@@ -212,14 +220,13 @@ def _find_run_and_task(target: str | None, words: Sequence[str]) -> tuple[Remote
     return run, next(iter(rest), None)
 
 
-def _print_line(instance: Json, stored: Json, verbose: bool, output: Output) -> None:
+def _print_line(name: str, stored: Json, verbose: bool, output: Output) -> None:
     line = following.log_line(stored)
     if line.is_chatter and not verbose:
         return
     if output is Output.JSON:
-        print_json(stored | {key: instance[key] for key in ("task_id", "map_index")})
+        print_json(stored)
     else:
-        name = instance_name(instance)
         print(printable("\n".join(f"{name} | {it}" for it in describe(line).split("\n"))))
 
 

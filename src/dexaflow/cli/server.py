@@ -1,10 +1,12 @@
 """`dexaflow server`."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from dexaflow.cli.server_log import LogFormat, LogLevel, start_logging
+from dexaflow.cli.terminal import Output, OutputOption, print_result
 
 app = typer.Typer()
 
@@ -29,6 +31,7 @@ def server(
     log_level: Annotated[
         LogLevel, typer.Option(envvar="DEXAFLOW_LOG_LEVEL", help="With debug, requests too.")
     ] = LogLevel.INFO,
+    output: OutputOption = Output.TEXT,
 ) -> None:
     """Run one replica of a shared server, which runs what is deployed to it.
 
@@ -37,10 +40,11 @@ def server(
     from dexaflow.web.server.assembly import Addresses, run_server
 
     start_logging(log_format, log_level)
-    run_server(Addresses(host=host, port=port, agent_port=agent_port, advertise=advertise), _banner)
+    addresses = Addresses(host=host, port=port, agent_port=agent_port, advertise=advertise)
+    run_server(addresses, partial(_banner, output))
 
 
-def _banner(url: str, password: str | None) -> None:
+def _banner(output: Output, url: str, password: str | None) -> None:
     from dexaflow.api.accounts import ADMIN
 
     lines = ["✓ Dexaflow server is ready", f"    open:    {url}", f"    login:   {ADMIN}"]
@@ -49,4 +53,4 @@ def _banner(url: str, password: str | None) -> None:
             f"\n    password: {password}",
             "    It is shown only this once. `dexaflow db reset-password` makes a new one.",
         ]
-    print("\n".join(lines), flush=True)
+    print_result(output, {"url": url, "login": ADMIN, "password": password}, "\n".join(lines))

@@ -1,12 +1,11 @@
 """`dexaflow target`, and the option with which other commands name one."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from dexaflow.cli.terminal import Output, OutputOption, print_json, printable
+from dexaflow.cli.terminal import Output, OutputOption, notify, print_json, print_result, printable
 from dexaflow.client.targets import Targets
 from dexaflow.workspace.problems import shown
 
@@ -27,15 +26,18 @@ TargetOption = Annotated[
 
 
 @_group.command(epilog="Example: dexaflow target add dev https://dexaflow.example.com")
-def add(name: str, url: str) -> None:
+def add(name: str, url: str, output: OutputOption = Output.TEXT) -> None:
     """Add a target. The first becomes the default."""
     targets = Targets(Path.cwd())
     target = targets.add(name, url)
-    print(f"✓ {target.name} is {target.url}, in {shown(targets.file)}")
-    print(f"Log in with `dexaflow auth login --target {target.name}`.")
+    text = (
+        f"✓ {target.name} is {target.url}, in {shown(targets.file)}\n"
+        f"Log in with `dexaflow auth login --target {target.name}`."
+    )
+    print_result(output, {"name": target.name, "url": target.url, "file": targets.file}, text)
 
 
-@_group.command("list")
+@_group.command("list", epilog="Example: dexaflow target list")
 def list_targets(output: OutputOption = Output.TEXT) -> None:
     """List the targets. A star marks the default."""
     config = Targets(Path.cwd()).config
@@ -46,7 +48,7 @@ def list_targets(output: OutputOption = Output.TEXT) -> None:
         ]
         print_json(listed)
     elif not config.targets:
-        print("There are no targets. Add one with `dexaflow target add NAME URL`.", file=sys.stderr)
+        notify("There are no targets. Add one with `dexaflow target add NAME URL`.")
     else:
         width = max(map(len, config.targets))
         for name, target in config.targets.items():
@@ -54,15 +56,15 @@ def list_targets(output: OutputOption = Output.TEXT) -> None:
             print(printable(f"{mark} {name:{width}}  {target.url}"))
 
 
-@_group.command()
-def use(name: str) -> None:
+@_group.command(epilog="Example: dexaflow target use prod")
+def use(name: str, output: OutputOption = Output.TEXT) -> None:
     """Make a target the default."""
     Targets(Path.cwd()).use(name)
-    print(printable(f"✓ {name} is the default target"))
+    print_result(output, {"default": name}, f"✓ {name} is the default target")
 
 
-@_group.command()
-def remove(name: str) -> None:
+@_group.command(epilog="Example: dexaflow target remove dev")
+def remove(name: str, output: OutputOption = Output.TEXT) -> None:
     """Forget a target. What is deployed there stays."""
     Targets(Path.cwd()).remove(name)
-    print(printable(f"✓ Removed {name}"))
+    print_result(output, {"deleted": [name]}, f"✓ Removed {name}")

@@ -1,8 +1,10 @@
 """Showing users' text on a terminal, as text."""
 
+import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from enum import StrEnum
 from typing import Annotated
 
@@ -48,15 +50,37 @@ def notify(message: str) -> None:
 
 def print_json(value: object) -> None:
     """UTF-8 in any locale, and with none of the controls that JSON allows and a terminal obeys."""
-    text = _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", json.encode(value).decode())
-    typer.echo(text.encode())
+    text = json.encode(value, enc_hook=os.fspath).decode()
+    typer.echo(_CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode())
 
 
 def print_result(output: Output, value: object, text: str) -> None:
     if output is Output.JSON:
         print_json(value)
     else:
-        print(printable(text))
+        print(printable(text), flush=True)
+
+
+def print_new_password(output: Output, login: str, password: str) -> None:
+    text = f"✓ Every login has ended\n    login:    {login}\n    password: {password}"
+    print_result(output, {"login": login, "password": password}, text)
+
+
+@contextmanager
+def output_aside(output: Output) -> Iterator[None]:
+    """With JSON, what this process and its children print meanwhile goes to standard error."""
+    if output is Output.TEXT:
+        yield
+        return
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(kept, 1)
+        os.close(kept)
 
 
 def confirm(question: str, yes: bool = False) -> None:

@@ -6,7 +6,13 @@ from typing import Annotated
 
 import typer
 
-from dexaflow.cli.terminal import printable
+from dexaflow.cli.terminal import (
+    Output,
+    OutputOption,
+    output_aside,
+    print_json,
+    printable,
+)
 from dexaflow.model.errors import UserError
 from dexaflow.testing.levels import Level
 
@@ -34,6 +40,7 @@ def test(
     max_import_seconds: Annotated[
         float, typer.Option(min=0, help="A Dag file that takes longer to import fails.")
     ] = 5.0,
+    output: OutputOption = Output.TEXT,
 ) -> None:
     """Check that the Dags load, then run your tests. Exits 1 if anything fails."""
     from dexaflow.testing.pyramid import Plan, run_pyramid
@@ -51,7 +58,10 @@ def test(
         junit_file=junit_xml,
     )
     try:
-        passed = run_pyramid(plan, lambda line: print(printable(line), flush=True))
+        with output_aside(output):
+            failed = run_pyramid(plan, lambda line: print(printable(line), flush=True))
     except KeyboardInterrupt:
         raise typer.Exit(_INTERRUPTED) from None
-    raise typer.Exit(0 if passed else 1)
+    if output is Output.JSON:
+        print_json({"passed": not failed, "failed": failed})
+    raise typer.Exit(1 if failed else 0)

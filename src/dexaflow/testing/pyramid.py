@@ -28,8 +28,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     junit_file: Path | None
 
 
-def run_pyramid(plan: Plan, say: Notify) -> bool:
-    """Whether all passed. A failure stops nothing, so that one run shows every one."""
+def run_pyramid(plan: Plan, say: Notify) -> list[str]:
+    """Names what failed. A failure stops nothing, so that one run shows every one."""
     workspace = find_workspace(plan.path or Path.cwd())
     within = existing(plan.path) if plan.path else workspace.root
     projects = workspace.projects(place_of(within).root if is_test_file(within) else within)
@@ -53,7 +53,7 @@ def run_pyramid(plan: Plan, say: Notify) -> bool:
         say(f"\nFailed: {', '.join(failed)}")
     else:
         say("\nAll passed." if suites else "\nAll passed. There are no tests of your own yet.")
-    return not failed
+    return failed
 
 
 def _tell(checks: list[Check], report: Report, say: Notify) -> list[str]:
