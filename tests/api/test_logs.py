@@ -94,3 +94,23 @@ def test_a_try_with_no_log_says_why(told):
     assert told.status("GET", f"{path}/1") == 404
     assert told.status("GET", f"{path}/0", token="nonsense") == 400
     assert told.request("GET", f"{path}/0", None, {"Accept": "text/csv"}).status_code == 406
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body"),
+    [
+        ("DELETE", "/dags/sales", None),
+        ("DELETE", "/dags/sales/dagRuns/run", None),
+        ("DELETE", "/dags/sales/dagRuns/run/taskInstances/load", None),
+        ("PATCH", "/dags/sales/dagRuns", {"actions": [{"action": "delete", "entities": ["run"]}]}),
+    ],
+)
+def test_a_log_goes_with_what_is_deleted(api, running, write, method, path, body):
+    write(0, lines("one"))
+    api.request(method, path, body)  # refused, since it is running
+    assert api.rig.logs.extents(running.ti.id)
+
+    running.succeed()
+    api.send(method, path, body)
+
+    assert not api.rig.logs.extents(running.ti.id)

@@ -22,7 +22,7 @@ def test_health_follows_the_store_and_the_agents(api):
 
 def test_the_ui_is_told_of_our_own_pages(api, tmp_path):
     with serving(api.rig.store, tmp_path, links=[NavLink("Editor", "/ide")]) as api:
-        assert [view["href"] for view in api.column("/plugins", "external_views")[0]] == ["/ide"]
+        assert api.column("/plugins", "external_views")[0][0]["href"] == "/ide"
         assert api.get("/ui/config")["instance_name"] == "Dexaflow"
         assert api.get("/version")["version"] == "3.4.1"
 

@@ -13,7 +13,8 @@ FILES = {
     "dags/work.py": """
         from airflow.sdk import Variable, dag, task
 
-        @dag(schedule=None, tags=["shop"], description="Counts orders.")
+        @dag(schedule=None, tags=["shop"], description="Counts orders.",
+             on_failure_callback=lambda context: print("calling the shop"))
         def orders():
             @task
             def extract(dag_run=None):

@@ -19,6 +19,7 @@ def test_a_failed_run_is_followed_explained_and_mended(cli):
     assert (
         "extract | reading [bold]orders" in cli("runs", "logs", "orders", "bad", "extract").stdout
     )
+    eventually(lambda: "callback) | calling the shop" in cli("runs", "logs", "bad").stdout)
     assert "bad" in [run["dag_run_id"] for run in cli.json("runs", "list", "--state", "failed")]
 
     planned = cli.json("tasks", "clear", "orders", "extract", "--downstream", "--dry-run")

@@ -128,7 +128,7 @@ def test_providers_forms_and_plugins_come_from_the_environment(lite):
     plugins = {it["name"]: it for it in lite.get("plugins")["plugins"]}
     assert [name.rpartition(".")[2] for name in plugins["shop"]["macros"]] == ["vat"]
     assert [view["name"] for view in plugins["shop"]["external_views"]] == ["Wiki"]
-    assert [view["name"] for view in plugins["dexaflow"]["external_views"]] == ["Editor"]
+    assert plugins["dexaflow"]["external_views"][0]["name"] == "Editor"
     (error,) = lite.get("plugins/importErrors")["import_errors"]
     assert "no licence" in error["error"]
 

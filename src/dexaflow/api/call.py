@@ -1,6 +1,6 @@
 """One request, with all that its operation works with."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import ExitStack
 from copy import deepcopy
 from datetime import UTC, datetime
@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from uuid import UUID
 
 import msgspec
+from starlette.background import BackgroundTasks
 
 from dexaflow.api.inputs import JsonRequest
 from dexaflow.api.masking import masked
@@ -42,6 +43,8 @@ class Call:
         self.request = request
         self.try_id: UUID | None = None
         """The try that the request is about, for the audit log."""
+        self.afterwards = BackgroundTasks()
+        """What is done once the answer has been sent."""
         self._name = name
         self._parameters = parameters
         self._open = ExitStack()
@@ -98,6 +101,11 @@ class Call:
         answer = self._outcome(self.services.scheduler.edit(audited).result)
         self._audited = True
         return answer
+
+    def remove_logs(self, log_ids: Sequence[UUID]) -> None:
+        """Of what has just been deleted."""
+        logs = self.services.logs
+        self.afterwards.add_task(lambda: [logs.delete(log_id) for log_id in log_ids])
 
     def audit_entry(self) -> AuditEntry:
         request, now = self.request, datetime.now(UTC)

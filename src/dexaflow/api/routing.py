@@ -189,12 +189,13 @@ def _endpoint(operation: Operation) -> Callable[..., Awaitable[Response]]:
     handler = operation.handler
     is_async = inspect.iscoroutinefunction(handler)
 
-    def respond(answer: Any) -> Response:
+    def respond(call: Call, answer: Any) -> Response:
         if isinstance(answer, Response):
             return answer
-        if operation.status == 204:
-            return Response(status_code=204)
-        return json_response(answer, operation.status)
+        is_empty = operation.status == 204
+        response = Response(None, 204) if is_empty else json_response(answer, operation.status)
+        response.background = call.afterwards
+        return response
 
     def read(call: Call, arguments: dict[str, Any]) -> Any:
         _admit(call, operation.role)
@@ -203,11 +204,11 @@ def _endpoint(operation: Operation) -> Callable[..., Awaitable[Response]]:
     async def endpoint(call: Request, **arguments: Any) -> Response:
         own: Call = call.state.call
         if operation.is_plain_read:
-            return respond(await in_thread(own, partial(read, own, arguments)))
+            return respond(own, await in_thread(own, partial(read, own, arguments)))
         work = partial(handler, own, **arguments)
         if is_async:
-            return respond(await work())
-        return respond(await in_thread(own, work, waits=operation.method != "GET"))
+            return respond(own, await work())
+        return respond(own, await in_thread(own, work, waits=operation.method != "GET"))
 
     # FastAPI reads the handler's own parameters, and passes the request in place of the call.
     first, *rest = inspect.signature(handler).parameters.values()

@@ -34,6 +34,13 @@ class RemoteRun(NamedTuple):
         failed = self.instances(state="failed", task_id=task_id, order_by="end_date", limit=1)
         return next(failed, None)
 
+    def callback_lines(self, task_id: str | None = None) -> Iterator[tuple[Json, Json]]:
+        """Each callback that ran outside a task, with each line of its log."""
+        for callback in self.send("GET", "/callbacks")["callbacks"]:
+            if task_id in (None, callback["task_id"]):
+                lines = self.send("GET", "/callbacks/{}/logs", callback["id"])["content"]
+                yield from ((callback, line) for line in lines)
+
 
 class RemoteLog:
     """The log of one try. Each `read` gives the lines that are new."""

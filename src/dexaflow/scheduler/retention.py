@@ -94,7 +94,7 @@ def _portion(tx: Transaction, before: datetime, delete: Callable[[RunKey], None]
     runs = tries = 0
     log_ids: list[UUID] = []
     for key in retention.expired_runs(tx, before, _RUNS_AT_ONCE):
-        try_ids, callback_ids = retention.ids_in(tx, key)
+        try_ids, callback_ids = retention.ids_in(tx, *key)
         delete(key)
         runs, tries = runs + 1, tries + len(try_ids)
         log_ids += [*try_ids, *callback_ids]

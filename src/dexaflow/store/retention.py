@@ -1,6 +1,5 @@
 """Finding the history that is older than some time, a little at once."""
 
-from collections.abc import Sequence
 from datetime import datetime
 from uuid import UUID
 
@@ -52,10 +51,13 @@ def expired_runs(tx: Transaction, before: datetime, limit: int) -> list[RunKey]:
     return [RunKey._make(row) for row in tx.read(query.order_by(run.c.run_after).limit(limit))]
 
 
-def ids_in(tx: Transaction, key: RunKey) -> tuple[Sequence[UUID], Sequence[UUID]]:
-    """Of its tries and of its callbacks, each of which may have a log."""
+def ids_in(
+    tx: Transaction, dag_id: str, run_id: str | None = None
+) -> tuple[list[UUID], list[UUID]]:
+    """Of the tries and of the callbacks of a run, or of a Dag. Each may have a log."""
+    owner = {"dag_id": dag_id} | ({} if run_id is None else {"run_id": run_id})
     tries, callbacks = (
-        tx.read(sa.select(it.c.id).filter_by(**key._asdict())).scalars().all()
+        list(tx.read(sa.select(it.c.id).filter_by(**owner)).scalars())
         for it in (task_instance, callback)
     )
     return tries, callbacks

@@ -33,6 +33,7 @@ from dexaflow.store.browse.dags import (
 )
 from dexaflow.store.browse.instances import INPUT_REQUESTS
 from dexaflow.store.lookups import Selection, count_runs
+from dexaflow.store.retention import ids_in
 
 routes = Routes()
 
@@ -114,7 +115,9 @@ def patch_dag(call: Call, dag_id: str, body: DagPatch, update_mask: UpdateMask =
 
 @routes.delete("/api/v2/dags/{dag_id}", Role.DEPLOYER, status=204)
 def delete_dag(call: Call, dag_id: str) -> None:
+    tries, callbacks = ids_in(call.tx, dag_id)
     call.submit(DeleteDag(dag_id))
+    call.remove_logs(tries + callbacks)
 
 
 @routes.post("/api/v2/dags/{dag_id}/favorite", Role.VIEWER, status=204)

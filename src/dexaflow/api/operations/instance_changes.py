@@ -204,7 +204,7 @@ def patch_task_group_instances_dry_run(
 
 @routes.delete(INSTANCE, Role.OPERATOR)
 def delete_task_instance(call: Call, place: PlaceInPath) -> None:
-    call.submit(DeleteTasks(place.run, (selector_of(find_try(call, place)),)))
+    _delete(call, DeleteTasks(place.run, (selector_of(find_try(call, place)),)))
 
 
 @routes.patch(RUN + "/taskInstances", Role.OPERATOR)
@@ -227,9 +227,15 @@ def bulk_task_instances(
         command = DeleteTasks(
             *select(BulkPatch(task_id=entity) if isinstance(entity, str) else entity)
         )
-        return lambda: _names(call.submit(command))
+        return lambda: _names(_delete(call, command))
 
     return run_bulk(body, {"update": update, "delete": delete})
+
+
+def _delete(call: Call, command: DeleteTasks) -> list[TaskInstance]:
+    deleted = call.submit(command)
+    call.remove_logs([each.id for each in deleted])
+    return deleted
 
 
 def _masked(patch: Patch, mask: list[str] | None) -> Patch:

@@ -7,7 +7,7 @@ from uuid import UUID
 
 import msgspec
 from fastapi import Query, Response
-from fastapi.responses import StreamingResponse
+from fastapi.responses import PlainTextResponse, StreamingResponse
 
 from dexaflow.api.call import Call
 from dexaflow.api.finding import INSTANCE, RUN, PlaceInPath, find_run, find_try
@@ -16,6 +16,7 @@ from dexaflow.api.routing import NDJSON, Routes
 from dexaflow.api.views import Json
 from dexaflow.model.access import Role
 from dexaflow.model.errors import NotFoundError, UserError
+from dexaflow.model.logs import decode_lines, describe
 from dexaflow.model.opaque import pack, unpack
 from dexaflow.model.run import Callback, Deadline
 from dexaflow.model.states import TaskState
@@ -29,6 +30,10 @@ WHOLE_LOG_LIMIT = 64 << 20
 """Of a longer log only the end is sent, unless all is asked for: the UI loads whatever it gets."""
 TAIL = 1 << 20
 
+CALLBACKS_PAGE = "/ui/dags/{dag_id}/dagRuns/{dag_run_id}/callback_logs"
+
+_CALLBACKS_ON_PAGE = 100
+_NO_CALLBACKS = "No callback has run outside a task. Those of a task are in that task's log."
 _SEGMENTS_IN_TOKEN = 8
 _SMALL = 256 << 10
 _NOT_RUN = {
@@ -80,7 +85,7 @@ def get_callbacks(call: Call, dag_id: str, dag_run_id: str) -> Json:
         {
             "id": callback.id,
             "kind": callback.kind,
-            "task_id": callback.task.task_id if callback.try_id and callback.task else None,
+            "task_id": _task_of(callback),
             "state": callback.state,
             "created_at": callback.created_at,
         }
@@ -96,6 +101,25 @@ def get_callback_logs(call: Call, dag_id: str, dag_run_id: str, callback_id: UUI
     if not found or (found.dag_id, found.run_id) != (dag_id, dag_run_id):
         raise NotFoundError(f"Run {dag_run_id!r} of Dag {dag_id!r} has no callback {callback_id}.")
     return _response(call, callback_id, call.services.logs.extents(callback_id), None, None)
+
+
+@routes.get(CALLBACKS_PAGE, Role.VIEWER)
+def get_callbacks_page(call: Call, dag_id: str, dag_run_id: str) -> Response:
+    """The end of each log, as text. The UI's own tab has only the callbacks of deadlines."""
+    logs, sections = call.services.logs, []
+    found = lookups.callbacks(call.tx, find_run(call, dag_id, dag_run_id).key)
+    for callback in found[-_CALLBACKS_ON_PAGE:]:
+        end = logs.tail(callback.id, logs.extents(callback.id), _SMALL)
+        lines = decode_lines(b"".join(logs.read(callback.id, end)))
+        subject = _task_of(callback) or dag_id
+        heading = f"{callback.created_at:%Y-%m-%d %H:%M:%S} UTC, {callback.kind} of {subject}"
+        texts = (describe(line) for line in lines if not line.is_chatter)
+        sections.append("\n".join([f"── {heading}: {callback.state}", *texts]))
+    return PlainTextResponse("\n\n".join(sections) or _NO_CALLBACKS)
+
+
+def _task_of(callback: Callback) -> str | None:
+    return callback.task.task_id if callback.try_id and callback.task else None
 
 
 def _response(

@@ -4,6 +4,7 @@ from msgspec import structs
 
 from dexaflow.api.call import Call
 from dexaflow.api.inputs import Count
+from dexaflow.api.operations.logs import CALLBACKS_PAGE
 from dexaflow.api.routing import Routes
 from dexaflow.api.services import NavLink
 from dexaflow.api.views import Json, collection
@@ -17,14 +18,20 @@ _NEVER_LOADED = (
     *("flask_blueprints", "fastapi_apps", "fastapi_root_middlewares", "react_apps", "ui_actions"),
     "appbuilder_views",
 )
+_CALLBACKS_TAB = {
+    "name": "Callback Logs",
+    "href": CALLBACKS_PAGE.format(dag_id="{DAG_ID}", dag_run_id="{RUN_ID}"),
+    "url_route": "callback-logs",
+    "destination": "dag_run",
+}
 
 
 @routes.get("", Role.VIEWER)
 def get_plugins(call: Call, limit: Count = 50, offset: Count = 0) -> Json:
     by_name = {plugin.name: plugin for each in _installed(call) for plugin in each.loaded}
     plugins = [by_name[name] for name in sorted(by_name)]
-    if views := tuple(map(_external_view, call.services.links)):
-        plugins.insert(0, Plugin(name="dexaflow", source="Dexaflow", external_views=views))
+    views = (*map(_external_view, call.services.links), _CALLBACKS_TAB)
+    plugins.insert(0, Plugin(name="dexaflow", source="Dexaflow", external_views=views))
     shown = [_view(plugin) for plugin in plugins[offset:][:limit]]
     return {"plugins": shown, "total_entries": len(plugins)}
 

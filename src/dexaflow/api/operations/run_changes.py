@@ -34,6 +34,7 @@ from dexaflow.scheduler.timetables import shaped_by_timetable
 from dexaflow.store.browse.dags import VERSIONS
 from dexaflow.store.browse.instances import TRIES
 from dexaflow.store.browse.runs import RUNS, in_partitions
+from dexaflow.store.retention import ids_in
 
 routes = Routes()
 
@@ -176,7 +177,7 @@ def patch_dag_run(
 
 @routes.delete(RUN, Role.OPERATOR, status=204)
 def delete_dag_run(call: Call, dag_id: str, dag_run_id: str) -> None:
-    call.submit(DeleteRun(RunKey(dag_id, dag_run_id)))
+    _delete(call, RunKey(dag_id, dag_run_id))
 
 
 @routes.patch(DAG + "/dagRuns", Role.OPERATOR)
@@ -192,7 +193,7 @@ def bulk_dag_runs(call: Call, dag_id: str, body: BulkBody[BulkRun]) -> Json:
 
     def delete(entity: str | BulkRun, _: object) -> Step:
         key = _named_run(call, dag_id, entity).key
-        return lambda: call.submit(DeleteRun(key)) or [".".join(key)]
+        return lambda: [".".join(_delete(call, key))]
 
     return run_bulk(body, {"update": update, "delete": delete})
 
@@ -262,6 +263,13 @@ def _patch(call: Call, run: Run, body: RunPatch, mask: list[str] | None) -> Run:
         return changed
 
     return call.edit(change)
+
+
+def _delete(call: Call, key: RunKey) -> RunKey:
+    tries, callbacks = ids_in(call.tx, *key)
+    call.submit(DeleteRun(key))
+    call.remove_logs(tries + callbacks)
+    return key
 
 
 def _clear(batch: Batch, key: RunKey, body: ClearBody) -> Run:
