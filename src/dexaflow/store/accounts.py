@@ -5,16 +5,19 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from dexaflow.model.access import Role, Token, User
+from dexaflow.store.prepared import Prepared
 from dexaflow.store.tables.access import token, user
 from dexaflow.store.transaction import Transaction, record_from
 
-_HOLDER = sa.select(user, token.c.expires_at).join(token).where(token.c.id == sa.bindparam("id"))
+_HOLDER = Prepared(
+    sa.select(user, token.c.expires_at).join(token).where(token.c.id == sa.bindparam("id"))
+)
 
 
 def holder(tx: Transaction, token_id: str) -> tuple[User, datetime] | None:
     """Whose token it is, and when it expires."""
-    row = tx.read(_HOLDER, {"id": token_id}).first()
-    return None if row is None else (record_from(User, row), row.expires_at)
+    rows = tx.rows(_HOLDER, {"id": token_id})
+    return (record_from(User, rows[0]), rows[0][-1]) if rows else None
 
 
 def admins(tx: Transaction) -> list[User]:

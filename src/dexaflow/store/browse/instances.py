@@ -32,6 +32,7 @@ from dexaflow.store.browse.filters import (
 from dexaflow.store.browse.functions import Seconds
 from dexaflow.store.browse.listing import Listing, columns, in_portions, records
 from dexaflow.store.history import of_run
+from dexaflow.store.prepared import Prepared
 from dexaflow.store.tables.agents import execution
 from dexaflow.store.tables.dags import dag, version
 from dexaflow.store.tables.data import rendered_fields, task_state_entry, xcom
@@ -192,11 +193,11 @@ def surroundings(tx: Transaction, try_ids: Sequence[UUID]) -> dict[UUID, Surroun
     return {row[0]: Surroundings._make(row) for row in rows}
 
 
-_EXECUTION = sa.select(execution.c.id).where(execution.c.subject_id == sa.bindparam("id")).limit(1)
+_EXECUTION = Prepared(sa.select(execution.c.id).where(execution.c.subject_id == sa.bindparam("id")))
 
 
 def has_execution(tx: Transaction, try_id: UUID) -> bool:
-    return tx.read(_EXECUTION, {"id": try_id}).first() is not None
+    return bool(tx.rows(_EXECUTION, {"id": try_id}))
 
 
 def regions(tx: Transaction, key: RunKey) -> list[Region]:
