@@ -4,7 +4,6 @@ import functools
 import re
 
 import pytest
-import typer
 
 from dexaflow.cli.app import COMMANDS, _build
 from dexaflow.workspace.config import ProjectConfig, Target, WorkspaceConfig
@@ -15,9 +14,9 @@ _COMMAND = re.compile(r"(?:^|&& |\| |uv run )dexaflow ([^|&#]+)")
 
 @functools.cache
 def command_line():
-    root = typer.main.get_command(_build(None))
+    root = _build(None)
     for name in COMMANDS:
-        root.commands[name] = typer.main.get_command(_build(name)).commands[name]
+        root.commands[name] = _build(name).commands[name]
     return root
 
 

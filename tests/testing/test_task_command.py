@@ -1,5 +1,6 @@
 """`dexaflow tasks test` and `render`, against a run that Lite has made."""
 
+import json
 import subprocess
 from urllib.parse import unquote
 
@@ -64,10 +65,12 @@ def test_a_task_runs_on_a_past_runs_values_and_records_nothing(lite):
     run_id = finished_run(lite, "2025-01-01", 4)
     before = lite.get("dags/sums/dagRuns/~/taskInstances")
 
-    done = lite.command("tasks", "test", "sums", "share", "--run", run_id)
+    done = lite.command("tasks", "test", "sums", "share", "--run", run_id, "--output", "json")
 
     assert done.returncode == 0, done.stdout + done.stderr
-    assert f"share returned [2.5, '{run_id}']" in done.stdout
+    assert f"share returned [2.5, '{run_id}']" in done.stderr
+    [result] = json.loads(done.stdout)
+    assert (result["state"], result["return_value"]) == ("success", [2.5, run_id])
     assert lite.get("dags/sums/dagRuns/~/taskInstances") == before
 
 

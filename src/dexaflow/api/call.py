@@ -104,8 +104,12 @@ class Call:
 
     def remove_logs(self, log_ids: Sequence[UUID]) -> None:
         """Of what has just been deleted."""
-        logs = self.services.logs
-        self.afterwards.add_task(lambda: [logs.delete(log_id) for log_id in log_ids])
+
+        def remove() -> None:
+            for log_id in log_ids:
+                self.services.logs.delete(log_id)
+
+        self.afterwards.add_task(remove)
 
     def audit_entry(self) -> AuditEntry:
         request, now = self.request, datetime.now(UTC)

@@ -24,7 +24,7 @@ _STORABLE: dict[Any, Any] = {
 }
 _MOST_VALUES = 500
 _LONGEST_BATCH = 10_000
-_COUNTED_AHEAD = 2 * _LONGEST_BATCH
+_COUNTED_AHEAD = 5000
 
 
 def parse_query(
@@ -80,7 +80,8 @@ def parse_batch(listing: Listing[Any], body: Mapping[str, Any], **fixed: Any) ->
 
 def across_dags(query: Query, *default_order: str) -> Query:
     """For the lists that would otherwise count, or sort, the tries of the whole history."""
-    return replace(query, order_by=query.order_by or default_order, count_ahead=_COUNTED_AHEAD)
+    ahead = (query.limit or 0) + _COUNTED_AHEAD
+    return replace(query, order_by=query.order_by or default_order, count_ahead=ahead)
 
 
 def parse_value(shape: Any, value: Any, *location: str) -> Any:

@@ -36,6 +36,8 @@ class TaskTest(Struct, frozen=True, kw_only=True):
     run: RunContext
     only_render: bool = False
     debug: bool = False
+    results_file: str | None = None
+    """Where to write, as JSON, how each task instance ended."""
     file: str = ""
     variables: tuple[Variable, ...] = ()
     connections: tuple[Connection, ...] = ()

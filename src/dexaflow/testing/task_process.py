@@ -51,6 +51,9 @@ def main(request: TaskTest) -> int:
             print(f"{_name(instance)} has nothing to map over. Name a run with --run.")
         elif instance.error and request.debug:
             pdb.post_mortem(instance.error.__traceback__)
+    if request.results_file:
+        results = [_result(instance, request.only_render) for instance in instances]
+        Path(request.results_file).write_bytes(json.encode(results, enc_hook=repr))
     is_fine = all(each.state in (TaskState.SUCCESS, TaskState.SKIPPED) for each in instances)
     return 0 if is_fine else _FAILED
 
@@ -75,6 +78,16 @@ def _pushes(dag: Any, run: RunContext) -> Pushes:
             values = by_index[xcom.task_id][max(xcom.map_index, 0)]
             values[xcom.key] = xcom_value(xcom.key, xcom.value)
     return {task: [each[i] for i in range(max(each) + 1)] for task, each in by_index.items()}
+
+
+def _result(instance: TaskInstance, only_render: bool) -> dict[str, Any]:
+    outcome = {"state": instance.state, "return_value": instance.xcom_pull()}
+    return {
+        "task_id": instance.task_id,
+        "map_index": instance.map_index,
+        "rendered_fields": instance.rendered_fields,
+        "error": None if only_render and instance.state == TaskState.SKIPPED else instance.error,
+    } | ({} if only_render else outcome)
 
 
 def _print_fields(instance: TaskInstance) -> None:

@@ -40,7 +40,7 @@ def get_xcom_entries(call: Call, dag_id: str, dag_run_id: str, task_id: str) -> 
     query = call.query(
         XCOMS, dag_id=named(dag_id), run_id=named(dag_run_id), task_id=named(task_id)
     )
-    page = XCOMS.page(call.tx, query if named(dag_id) else across_dags(query))
+    page = XCOMS.page(call.tx, query if named(dag_id) else across_dags(query, "id"))
     around = surroundings(call.tx, list({each.instance.id for each in page.items}))
     views = [
         xcom_view(instance, around[instance.id], key, at)

@@ -218,7 +218,8 @@ _dag_name: Column = (
 XCOMS = Listing(
     sa.select(task_instance, xcom.c.key, xcom.c.at)
     .select_from(task_instance.join(xcom))
-    .where(_tries.is_current),
+    # Not as the index of current tries has it, or SQLite would count XComs by way of every try.
+    .where(_tries.is_current.is_(True)),
     lambda row: ListedXCom(record_from(TaskInstance, row), row.key, row.at),
     key=[xcom.c.try_id, xcom.c.key],
     filters={
@@ -236,6 +237,7 @@ XCOMS = Listing(
         **columns(task_instance, "dag_id run_id task_id map_index region_id"),
         "place": (_tries.iteration, _tries.map_index),
         "region_index": _region_index,
+        "id": xcom.c.try_id,
         "key": xcom.c.key,
         "timestamp": xcom.c.at,
         "run_after": run.c.run_after,
