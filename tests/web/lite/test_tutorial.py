@@ -1,21 +1,14 @@
-"""docs/tutorial.md and docs/editor.md, in a real browser.
-
-With SCREENSHOTS set to a folder, this also takes the pictures of those pages.
-"""
-
-import os
-import re
-from pathlib import Path
+"""docs/tutorial.md and docs/editor.md, in a real browser."""
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.docs.pages import Page
 from tests.support.browser import chromium, log_in, watched_page
 from tests.support.lite import write_files
 from tests.support.waiting import eventually
 
-TUTORIAL = (Path(__file__).parents[3] / "docs" / "tutorial.md").read_text()
-SOURCE = re.search(r"```python\n(.*?)```", TUTORIAL, re.DOTALL)[1]
+[SOURCE] = [block.text for block in Page("docs/tutorial.md").blocks if block.file]
 TICK = "path[d='M20 6 9 17l-5-5']"  # all that a green cell holds
 
 
@@ -23,12 +16,6 @@ TICK = "path[d='M20 6 9 17l-5-5']"  # all that a green cell holds
 def browser():
     with chromium() as browser:
         yield browser
-
-
-def photograph(page, name):
-    if folder := os.environ.get("SCREENSHOTS"):
-        page.wait_for_timeout(1500)  # for transitions to end
-        page.screenshot(path=Path(folder, f"{name}.png"))
 
 
 @pytest.mark.parametrize("project", ["overdue_books"], indirect=True)
@@ -45,14 +32,12 @@ def test_from_the_login_to_an_error_that_is_mended_in_the_editor(lite, project, 
         page.get_by_test_id("trigger-dag-submit").click()
         cells = page.locator("a[id^=grid-]")
         expect(cells.locator(TICK)).to_have_count(3)
-        photograph(page, "grid")
 
         page.locator("a[id^=grid-][id$=work_out_fines]").click()
         expect(page.get_by_text("4 of 12 loans are overdue")).to_be_visible()
         page.get_by_role("button", name="Show Graph").click()
         expect(page.locator(".react-flow__node", has_text="success")).to_have_count(3)
         expect(page.locator(".react-flow__edge")).to_have_count(2)
-        photograph(page, "graph")
 
         page.get_by_role("link", name="Dags", exact=True).first.click()
         expect(page.get_by_role("link", name="weather_etl", exact=True)).to_be_visible()
@@ -61,7 +46,6 @@ def test_from_the_login_to_an_error_that_is_mended_in_the_editor(lite, project, 
         badge.click()
         page.get_by_text(f"{project.name}/dag.py").first.click()
         expect(page.get_by_text("No module named 'no_such_module'")).to_be_visible()
-        photograph(page, "import-error")
         page.keyboard.press("Escape")
 
         page.get_by_role("link", name="Editor").click()
@@ -69,7 +53,6 @@ def test_from_the_login_to_an_error_that_is_mended_in_the_editor(lite, project, 
         editor.locator(".row.failing").get_by_title(f"dags/{project.name}", exact=True).click()
         editor.get_by_title(f"dags/{project.name}/dag.py", exact=True).click()
         expect(editor.locator(".line-message")).to_contain_text("No module named 'no_such_module'")
-        photograph(page, "editor")
 
         editor.get_by_role("button", name=f"✗ dags/{project.name}/dag.py:1").click()
         page.keyboard.press("Shift+ArrowDown")
@@ -121,7 +104,6 @@ def test_the_editor_makes_moves_and_deletes_files_and_minds_the_disk(lite, proje
         page.keyboard.type("mine: 2")
         file.write_text("theirs: 3\n")
         expect(page.locator("#conflict")).to_contain_text("changed on disk")
-        photograph(page, "conflict")
         page.get_by_role("button", name="Save mine over it").click()
         expect(page.locator("#conflict")).to_be_hidden()
         assert file.read_bytes() == b"\xef\xbb\xbftheirs: 1\r\nmine: 2"
