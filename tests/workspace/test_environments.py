@@ -1,4 +1,5 @@
 import asyncio
+import os
 import platform
 import subprocess
 import sys
@@ -9,7 +10,8 @@ import pytest
 
 from dexaflow.model.errors import UserError
 from dexaflow.workspace import dexaflow_home, find_project
-from dexaflow.workspace.environments import prepare_environment
+from dexaflow.workspace.environment_folders import READY, hold
+from dexaflow.workspace.environments import Environment, prepare_environment
 from tests.support.files import DAG
 
 
@@ -114,3 +116,24 @@ async def test_a_python_that_cannot_be_had_stops_only_a_project_with_dependencie
     assert f"runs on Python {platform.python_version()}, not 3.11.999" in environment.warnings[0]
     with pytest.raises(UserError, match=r"3\.11\.999"):
         await prepare_environment(project("b", "tiny", config=config))
+
+
+async def test_a_new_environment_removes_those_that_nobody_has_or_has_lately_used(project):
+    parent = dexaflow_home() / "environments"
+    for name in ("held", "let-go", "old", "interrupted"):
+        (parent / name / "bin").mkdir(parents=True)
+        (parent / name / "bin" / "python").touch()
+    users = {name: Environment(name, parent / name) for name in ("held", "let-go", "old")}
+    for name in users:
+        (parent / name / READY).touch()
+        assert hold(parent / name, users[name])
+    del users["old"]
+    for mark in parent.glob(f"*/{READY}"):
+        os.utime(mark, (0, 0))
+    del users["let-go"]
+    wheel("tiny", "1.0")
+
+    new = await prepare_environment(project("a", "tiny"))
+
+    left = {folder.name for folder in parent.iterdir() if folder.is_dir()}
+    assert left == {"held", "let-go", new.key}

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
 from dexaflow.api.inventory import Inventory
 from dexaflow.api.throttle import Throttle
 from dexaflow.api.versions import Versions
 from dexaflow.model.ids import Ids
+from dexaflow.model.retention import Cleaned
 from dexaflow.model.settings import Settings
 from dexaflow.scheduler import Scheduler
 from dexaflow.scheduler.activity import Activity
@@ -44,6 +46,8 @@ class Services:
     """More operations, under the same login, roles and audit log."""
     reparse: Callable[[str, str], None] | None = None
     """Has a project's file parsed again soon. It is called from any thread."""
+    clean_bundles: Callable[[datetime, bool], Cleaned] = lambda before, dry_run: Cleaned()
+    """Removes a portion of a server's old bundles, or counts them all. It blocks."""
     owner_secret: str | None = None
     """Acts as an admin while this process lives, so that its owner's commands need no login."""
 

@@ -8,6 +8,7 @@ class Cleaned(Struct, frozen=True):
     tries: int = 0
     asset_events: int = 0
     audit_entries: int = 0
+    bundles: int = 0
 
     def __add__(self, other: "Cleaned") -> "Cleaned":
         return Cleaned(*map(sum, zip(structs.astuple(self), structs.astuple(other), strict=True)))

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
@@ -47,12 +47,22 @@ async def retain(
     days: int, edit: Callable[[Callable[[Batch], Portion]], Future[Portion]], logs: Logs
 ) -> None:
     """Until it is cancelled."""
+
+    async def clean(before: datetime) -> Cleaned:
+        portion = await asyncio.wrap_future(edit(partial(clean_portion, before=before)))
+        return await asyncio.to_thread(portion.finish, logs)
+
+    await keep_cleaning(days, clean)
+
+
+async def keep_cleaning(days: int, clean: Callable[[datetime], Awaitable[Cleaned]]) -> None:
+    """Every hour, a portion at a time until one is empty."""
     while True:
-        step = partial(clean_portion, before=datetime.now(UTC) - timedelta(days=days))
+        before = datetime.now(UTC) - timedelta(days=days)
         total = Cleaned()
         try:
-            while (portion := await asyncio.wrap_future(edit(step))).cleaned:
-                total += await asyncio.to_thread(portion.finish, logs)
+            while cleaned := await clean(before):
+                total += cleaned
                 await asyncio.sleep(_REST_SECONDS)
         except Exception as error:
             log.error("Cleaning failed: %s", error, exc_info=not isinstance(error, StoreError))

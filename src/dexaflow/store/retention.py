@@ -1,10 +1,12 @@
 """Finding the history that is older than some time, a little at once."""
 
 from datetime import datetime
+from itertools import groupby, pairwise
 from uuid import UUID
 
 import sqlalchemy as sa
 
+from dexaflow.model.deployment import Deployment
 from dexaflow.model.retention import Cleaned
 from dexaflow.model.run import RunKey
 from dexaflow.model.states import UNFINISHED_RUN_STATES
@@ -12,7 +14,9 @@ from dexaflow.store.tables.access import audit_entry
 from dexaflow.store.tables.agents import execution
 from dexaflow.store.tables.assets import asset_event, consumed_event, queued_event
 from dexaflow.store.tables.backfills import backfill
+from dexaflow.store.tables.dags import version
 from dexaflow.store.tables.runs import callback, run, task_instance
+from dexaflow.store.tables.server import deployment
 from dexaflow.store.transaction import Transaction
 
 Condition = sa.ColumnElement[bool]
@@ -23,14 +27,10 @@ def count_expired(tx: Transaction, before: datetime) -> Cleaned:
         query = sa.select(sa.func.count()).select_from(rows).where(*conditions)
         return int(tx.read(query).scalar_one())
 
-    lasting = sa.select(asset_event.c.id).where(~_event_has_expired(before))
-    runs = (
-        _has_expired(run, before),
-        ~_any_of(run, consumed_event, consumed_event.c.event_id.in_(lasting)),
-    )
+    runs = _would_go(before)
     return Cleaned(
-        runs=count(run, *runs),
-        tries=count(run.join(task_instance), *runs),
+        runs=count(run, runs),
+        tries=count(run.join(task_instance), runs),
         asset_events=count(asset_event, _event_has_expired(before)),
         audit_entries=count(audit_entry, audit_entry.c.at < before),
     )
@@ -61,6 +61,29 @@ def ids_in(
         for it in (task_instance, callback)
     )
     return tries, callbacks
+
+
+def needed_bundles(tx: Transaction, before: datetime, *, without_expired_runs: bool) -> set[str]:
+    """Those that a run may be cleared on, that were current since then, or that are a step back."""
+    runs = sa.select(run.c.version_id).where(
+        ~_would_go(before) if without_expired_runs else sa.true()
+    )
+    origins = tx.read(sa.select(version.c.origin).where(version.c.id.in_(runs))).scalars()
+    needed = {origin.bundle for origin in origins if origin.bundle}
+    query = deployment.select().order_by(deployment.c.project, deployment.c.number)
+    for _, versions in groupby(tx.all(Deployment, query), lambda it: it.project):
+        history = list(versions)
+        latest = history[-1]
+        needed |= {it.bundle for it in history if it.number in (latest.number, latest.previous)}
+        needed |= {old.bundle for old, new in pairwise(history) if new.deployed_at >= before}
+    return needed
+
+
+def _would_go(before: datetime) -> Condition:
+    """A run, once the events that have expired are gone."""
+    lasting = sa.select(asset_event.c.id).where(~_event_has_expired(before))
+    consumed_lasting = _any_of(run, consumed_event, consumed_event.c.event_id.in_(lasting))
+    return _has_expired(run, before) & ~consumed_lasting
 
 
 def _has_expired(runs: sa.FromClause, before: datetime) -> Condition:

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -42,6 +43,11 @@ class Storage:
     def exists(self, name: str) -> bool:
         with self._reaching():
             return bool(self._files.exists(self._path(name)))
+
+    def written_at(self, name: str) -> datetime:
+        with self._reaching():
+            moment: datetime = self._files.modified(self._path(name))
+            return moment
 
     def names_in(self, folder: str) -> list[str]:
         with self._reaching(), suppress(FileNotFoundError):

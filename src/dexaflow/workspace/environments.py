@@ -6,8 +6,7 @@ import os
 import platform
 import shutil
 import sys
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +14,7 @@ from msgspec import Struct
 
 from dexaflow.model.errors import UserError, os_errors_as
 from dexaflow.model.image import Platform
-from dexaflow.workspace.disk import try_lock
+from dexaflow.workspace.environment_folders import READY, building, hold, remove_unused
 from dexaflow.workspace.home import dexaflow_home
 from dexaflow.workspace.project import Project
 
@@ -25,15 +24,14 @@ if TYPE_CHECKING:
 Progress = Callable[[str], None]
 
 OWN_KEY = "dexaflow"
-# Written last. A folder without it is what an interrupted build left behind.
-_READY = "dexaflow-ready"
-_LOCK_RETRY_SECONDS = 0.1
 
 # Python versions that could not be had, with the cause, so that each reload does not try again.
 _unavailable: dict[str, str] = {}
 
 
-class Environment(Struct, frozen=True):
+class Environment(Struct, frozen=True, weakref=True):
+    """Its folder is not removed while this exists."""
+
     key: str  # equal for projects that share it
     python: Path  # can import `dexaflow`, Airflow and the project's dependencies
     warnings: tuple[str, ...] = ()
@@ -68,8 +66,7 @@ async def prepare_environment(
     warnings = tuple(map(str, plan.warnings))
     if plan.packages or (version and version not in _unavailable):
         try:
-            folder = await _built(recipe, on_progress or (lambda _: None), may_build)
-            return Environment(folder.name, folder / "bin" / "python", warnings)
+            return await _built(recipe, on_progress or (lambda _: None), may_build, warnings)
         except UserError as error:
             if plan.packages or not version:
                 raise UserError(
@@ -93,10 +90,9 @@ async def foreign_environment(
     plan.constraints.extend(pins)
     version, environ = (_other_python(project), project.environ) if project else (None, os.environ)
     try:
-        folder = await _built(Recipe(version, plan, environ, target), on_progress, may_build=True)
+        return await _built(Recipe(version, plan, environ, target), on_progress, may_build=True)
     except UserError as error:
         raise UserError(f"Cannot get the packages for {target}. {error}") from None
-    return Environment(folder.name, folder / "bin" / "python")
 
 
 async def environment_at_hand(project: Project) -> Environment | None:
@@ -112,35 +108,24 @@ def _other_python(project: Project) -> str | None:
     return None if f"{platform.python_version()}.".startswith(f"{version}.") else version
 
 
-async def _built(recipe: "Recipe", on_progress: Progress, may_build: bool) -> Path:
-    facts = await asyncio.to_thread(recipe.facts)
-    folder = dexaflow_home() / "environments" / hashlib.sha256(facts.encode()).hexdigest()[:16]
-    if _is_ready(folder):
-        return folder
+async def _built(
+    recipe: "Recipe", on_progress: Progress, may_build: bool, warnings: tuple[str, ...] = ()
+) -> Environment:
+    key = hashlib.sha256((await asyncio.to_thread(recipe.facts)).encode()).hexdigest()[:16]
+    folder = dexaflow_home() / "environments" / key
+    environment = Environment(key, folder / "bin" / "python", warnings)
+    if hold(folder, environment):
+        return environment
     if not may_build:
         raise _NotBuiltError
     # It is built in its final place, since scripts and bytecode hold their own paths.
     with os_errors_as(f"Writing to {folder} failed"):
-        async with _locked(folder.with_suffix(".lock"), on_progress) as lock:
-            if not _is_ready(folder):
+        async with building(folder, on_progress) as lock:
+            if not hold(folder, environment):
                 await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
                 await recipe.build(folder, lock, on_progress)
-                (folder / _READY).touch()
-    return folder
-
-
-def _is_ready(folder: Path) -> bool:
-    """The interpreter is a link, which breaks when the Python behind it is removed."""
-    return (folder / _READY).exists() and (folder / "bin" / "python").exists()
-
-
-@asynccontextmanager
-async def _locked(file: Path, on_progress: Progress) -> AsyncIterator[int]:
-    """Tries again and again, since a blocking wait could not be cancelled."""
-    file.parent.mkdir(exist_ok=True)
-    with file.open("w") as lock:
-        if not try_lock(lock.fileno()):
-            on_progress("Waiting for another build of the same environment")
-            while not try_lock(lock.fileno()):
-                await asyncio.sleep(_LOCK_RETRY_SECONDS)
-        yield lock.fileno()
+                (folder / READY).touch()
+                hold(folder, environment)
+        # Old ones make way for it.
+        await asyncio.to_thread(remove_unused, folder.parent)
+    return environment

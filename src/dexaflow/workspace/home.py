@@ -5,6 +5,7 @@ import hashlib
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -13,6 +14,7 @@ from pathlib import Path
 from dexaflow.model.errors import UserError
 
 _KEPT_RECORDS = 100
+_UNUSED_SECONDS = 30 * 24 * 3600
 
 
 def home_path() -> Path:
@@ -29,6 +31,11 @@ def state_folder(workspace_root: Path) -> Path:
     root = workspace_root.resolve()
     key = hashlib.sha256(os.fsencode(root)).hexdigest()[:12]
     return _private(_private(dexaflow_home() / "workspaces") / f"{root.name[:40]}-{key}")
+
+
+def is_long_unused(file: Path) -> bool:
+    """For what can be made again, and is touched whenever it is used."""
+    return time.time() - file.stat().st_mtime > _UNUSED_SECONDS
 
 
 @contextmanager

@@ -52,7 +52,10 @@ def lite(folder, docker):
     for project, troubles in (("in_docker", DOCKER_TROUBLES), ("in_pods", POD_TROUBLES)):
         with (root / "dags" / project / "dag.py").open("a") as file:
             file.write(troubles)
-    with running_lite(root, folder / "lite", environ={"UV_OFFLINE": "1"}) as lite:
+    # A trigger is given its content, and would not find a certificate by a relative path.
+    (kubeconfig := folder / "kubeconfig").write_text(call("kubectl", "config", "view", "--flatten"))
+    environ = {"UV_OFFLINE": "1", "KUBECONFIG": str(kubeconfig)}
+    with running_lite(root, folder / "lite", environ=environ) as lite:
         until(lambda: len(lite.dag_ids()) == 6 or lite.import_errors())
         assert not lite.import_errors()
         yield lite
@@ -77,6 +80,13 @@ def assert_ships(server, dag_id):
     return run
 
 
+def assert_deferred(server, run):
+    """The operator also succeeds after a trigger that failed, if its pod has ended by then."""
+    log = server.log(run, "label")
+    assert "Checking pod" in log
+    assert "Unexpected error" not in log
+
+
 def containers():
     return call("docker", "ps", "--quiet")
 
@@ -98,8 +108,7 @@ def test_containers_pass_xcoms_with_no_server(lite):
 
 
 def test_pods_pass_xcoms_in_lite(lite):
-    run = assert_ships(lite, "in_pods")
-    assert "DEFERRED" in lite.log(run, "label")
+    assert_deferred(lite, assert_ships(lite, "in_pods"))
     until(lambda: not pods_of("in_pods"))
 
 
@@ -136,5 +145,5 @@ def test_a_deployed_dag_launches_pods_as_its_service_account(author, server):
 
     run = assert_ships(server, "in_pods")
 
-    assert "DEFERRED" in server.log(run, "label")
+    assert_deferred(server, run)
     until(lambda: not pods_of("in_pods"))

@@ -34,12 +34,14 @@ class CleanBody(Body):
 def clean_history(call: Call, body: CleanBody) -> Cleaned:
     """Removes one portion, and is repeated until that is empty. A dry run counts it all."""
     if body.dry_run:
-        return retention.count_expired(call.tx, body.before)
-    step = partial(clean_portion, before=body.before)
-    portion = call.unaudited(step)
-    if not portion.cleaned:
+        bundles = call.services.clean_bundles(body.before, True)
+        return retention.count_expired(call.tx, body.before) + bundles
+    portion = call.unaudited(partial(clean_portion, before=body.before))
+    # Bundles come last, since runs keep theirs.
+    cleaned = portion.finish(call.services.logs) or call.services.clean_bundles(body.before, False)
+    if not cleaned:
         call.edit(lambda _: None)  # one entry in the audit log for all the portions
-    return portion.finish(call.services.logs)
+    return cleaned
 
 
 @routes.post("/rotate-key", Role.ADMIN)

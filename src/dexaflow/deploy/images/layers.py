@@ -3,10 +3,12 @@
 import gzip
 import hashlib
 import io
+import os
 import stat
 import tarfile
 import tempfile
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -14,6 +16,7 @@ from msgspec import Struct, json
 
 from dexaflow.model.image import USER_ID
 from dexaflow.workspace import dexaflow_home
+from dexaflow.workspace.home import is_long_unused
 
 MODIFIED = 946_684_800
 """Of every file, so that a layer's digest does not depend on when it was installed."""
@@ -59,8 +62,15 @@ def pack(name: str, members: Members, on_progress: Callable[[str], None], *, own
 def cached(name: str, facts: str, write: Callable[[Plain], None]) -> Layer:
     """The layer that these facts gave before, or else the archive that `write` writes."""
     note = _folder() / f"{hashlib.sha256(repr([name, facts]).encode()).hexdigest()}.json"
-    if note.exists() and (layer := json.decode(note.read_bytes(), type=Layer)).file.exists():
+    with suppress(FileNotFoundError):
+        layer = json.decode(note.read_bytes(), type=Layer)
+        for used in (note, layer.file):
+            os.utime(used)
         return layer
+    for old in _folder().iterdir():
+        with suppress(OSError):
+            if is_long_unused(old):
+                old.unlink()
     with tempfile.TemporaryDirectory(dir=_folder()) as scratch:
         draft, draft_note = Path(scratch, "layer"), Path(scratch, "note")
         with draft.open("wb") as file, gzip.GzipFile("", "wb", 1, file, mtime=0) as packed:

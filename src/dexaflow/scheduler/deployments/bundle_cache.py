@@ -34,6 +34,10 @@ def stored_name(digest: str) -> str:
     return f"bundles/{digest}.zip"
 
 
+def stored_digests(storage: Storage) -> set[str]:
+    return {it.removesuffix(".zip") for it in storage.names_in("bundles") if it.endswith(".zip")}
+
+
 @dataclass(frozen=True)
 class LoadedBundle:
     digest: str
@@ -59,7 +63,7 @@ class BundleCache:
         self.progress: dict[str, str] = {}
         """By digest, the last word on each environment that is being built."""
         self._scheduler = scheduler
-        self._storage = storage
+        self.storage = storage
         self._airflow_home = state / "airflow"
         self._loads: dict[str, asyncio.Task[LoadedBundle]] = {}
         self._wanted_at: dict[str, float] = {}
@@ -96,6 +100,16 @@ class BundleCache:
             return await asyncio.to_thread(self._fetch, digest)
         except UserError:
             return None
+
+    def require_stored(self, digests: Collection[str]) -> None:
+        """It blocks."""
+        for digest in digests:
+            if not self.storage.exists(stored_name(digest)):
+                raise NotFoundError(
+                    f"The bundle {digest[:SHORT]} is not in the server's storage. If cleaning has "
+                    "removed it, deploy its code again. Otherwise see that all replicas have the "
+                    "same DEXAFLOW_STORAGE_URL."
+                )
 
     def keep_only(self, digests: Collection[str]) -> None:
         now = time.monotonic()
@@ -160,9 +174,5 @@ class BundleCache:
                 return inspection
 
     def _download(self, digest: str, file: Path) -> None:
-        if not self._storage.exists(stored_name(digest)):
-            raise NotFoundError(
-                f"The bundle {digest[:SHORT]} is not in the server's storage. "
-                "All replicas must have the same DEXAFLOW_STORAGE_URL."
-            )
-        self._storage.download(stored_name(digest), file)
+        self.require_stored([digest])
+        self.storage.download(stored_name(digest), file)

@@ -5,21 +5,25 @@ import logging
 import time
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
+from datetime import datetime
 
 from dexaflow.deploy.bundle import SHORT
 from dexaflow.deploy.unpacking import Inspection
 from dexaflow.model.changes import Changes
 from dexaflow.model.deployment import Deployment, Outcome, ProjectPlan, Release, Rollout
+from dexaflow.model.retention import Cleaned
 from dexaflow.model.settings import Settings
 from dexaflow.scheduler.catalog.context import LoadContext
 from dexaflow.scheduler.catalog.dependencies import Key, changed_keys
 from dexaflow.scheduler.deployments import planning
 from dexaflow.scheduler.deployments.bundle_cache import BundleCache
+from dexaflow.scheduler.deployments.cleaning import clean_bundles
 from dexaflow.scheduler.deployments.live_bundles import LiveBundles
 from dexaflow.scheduler.deployments.parsing import ParsedBundle, parse_bundle
 from dexaflow.scheduler.deployments.switching import Switch
 from dexaflow.scheduler.loop import Scheduler
 from dexaflow.scheduler.observer import Observer
+from dexaflow.scheduler.retention import keep_cleaning
 from dexaflow.store import Store, deployments
 
 log = logging.getLogger("dexaflow.deployments")
@@ -42,6 +46,8 @@ class Deployments(Observer):
     @asynccontextmanager
     async def running(self, settings: Settings) -> AsyncIterator[None]:
         async with self.live.running(settings):
+            if days := settings.retention_days:
+                self._context.start(keep_cleaning(days, self.clean))
             try:
                 with self._context.observed_by(self):
                     yield
@@ -65,6 +71,15 @@ class Deployments(Observer):
             plans = await asyncio.to_thread(self._plans, rollout, current, before, parses)
             return Outcome(plans=plans)
         return Outcome(deployments=tuple(await self._switch(rollout, releases, parses, user)))
+
+    async def clean(self, before: datetime, dry_run: bool = False) -> Cleaned:
+        """One portion of the stored bundles. No switch can come to need one of them meanwhile."""
+        async with self.live.switching(()):
+            store, storage, spared = self._context.store, self._cache.storage, set(self._parses)
+            count = await asyncio.to_thread(
+                clean_bundles, store, storage, before, spared, dry_run=dry_run
+            )
+        return Cleaned(bundles=count)
 
     def _parse(self, digest: str) -> asyncio.Task[ParsedBundle]:
         """The plan's is kept for the deploy that follows it."""
@@ -111,6 +126,8 @@ class Deployments(Observer):
         user: str,
     ) -> list[Deployment]:
         async with self.live.switching({release.project for release in releases}):
+            # The cache may still have one that has been cleaned away.
+            await asyncio.to_thread(self._cache.require_stored, parses)
             made = await self._context.commit(lambda b: Switch(b, rollout, parses, user).apply())
         for new in made:
             self._parses.pop(new.bundle, None)

@@ -8,6 +8,7 @@ import socket
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, closing, contextmanager, suppress
+from datetime import datetime
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,6 +22,7 @@ from dexaflow.executors.plane import Executor
 from dexaflow.executors.replica import Door, ReplicaExecutor
 from dexaflow.model.deployment import Outcome, Rollout
 from dexaflow.model.leadership import Replica
+from dexaflow.model.retention import Cleaned
 from dexaflow.model.settings import Settings
 from dexaflow.runtime.agent.address import HeadStart, Successors
 from dexaflow.scheduler import Scheduler
@@ -270,12 +272,17 @@ class _Server:
                 replica_routes(parts.storage),
             ],
             reparse=self._reparse,
+            clean_bundles=self._clean_bundles,
         )
         app = Forwarding(create_app(services), self._leadership, lambda: bool(self._deployments))
         return ProxyHeadersMiddleware(app, parts.config.trusted_proxies)  # type: ignore[arg-type,return-value]
 
     def _roll_out(self, rollout: Rollout, user: str) -> Future[Outcome]:
         return asyncio.run_coroutine_threadsafe(self._leading().roll_out(rollout, user), self._loop)
+
+    def _clean_bundles(self, before: datetime, dry_run: bool) -> Cleaned:
+        cleaning = self._leading().clean(before, dry_run)
+        return asyncio.run_coroutine_threadsafe(cleaning, self._loop).result()
 
     def _reparse(self, project: str, file: str) -> None:
         self._loop.call_soon_threadsafe(self._leading().live.reparse, project, file)
