@@ -6,15 +6,16 @@ from pathlib import Path
 
 import pytest
 
-from tests.cluster.lab import BASE_IMAGE, REGISTRY, author_in
+from tests.cluster.lab import BASE_IMAGE, REGISTRY
+from tests.support.server import Author
 from tests.support.waiting import eventually
 
 
 @pytest.fixture
-def builder(tmp_path):
-    """An author with a registry and no server."""
-    builder = author_in(tmp_path)
-    builder.environ["UV_OFFLINE"] = "1"
+def builder(folder, tmp_path):
+    """An author with no server. Its home is the other author's, with what has been packed there."""
+    builder = Author(tmp_path)
+    builder.environ |= {"DEXAFLOW_HOME": str(folder / "author"), "UV_OFFLINE": "1"}
     target = {"url": "https://unused.invalid", "registry": REGISTRY, "base_image": BASE_IMAGE}
     config = {"default_target": "dev", "targets": {"dev": target}}
     builder.write(
