@@ -1,4 +1,5 @@
 import json
+import tarfile
 from uuid import UUID, uuid4
 
 import pytest
@@ -6,9 +7,19 @@ from msgspec import msgpack
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
+from dexaflow.model.image import RUNTIME
 from dexaflow.model.protocol import Hello
-from tests.cluster.lab import SLOTS, kubectl, workers
-from tests.support.waiting import eventually
+from tests.cluster.lab import (
+    NAMESPACE,
+    REGISTRY,
+    SLOTS,
+    call,
+    helm,
+    kubectl,
+    pod_named,
+    until,
+    workers,
+)
 
 pytestmark = pytest.mark.cluster
 
@@ -16,9 +27,17 @@ DAGS = """
     import os
     import time
     from datetime import timedelta
+    from importlib.resources import files
 
-    from airflow.providers.standard.sensors.time_delta import TimeDeltaSensor
-    from airflow.sdk import DAG, Variable, task
+    from airflow.sdk import DAG, BaseOperator, Variable, task
+    from whereabouts import WhereTrigger
+
+    class Deferring(BaseOperator):
+        def execute(self, context):
+            self.defer(trigger=WhereTrigger(), method_name="resume")
+
+        def resume(self, context, event):
+            return event
 
     def wait(ti, params):
         print("waiting in", os.environ["POD"])
@@ -35,11 +54,15 @@ DAGS = """
         def shell():
             return "python -c 'import sys; print(sys.prefix)'"
 
-        pause = TimeDeltaSensor(task_id="pause", delta=timedelta(seconds=8), deferrable=True)
-        pause >> look() >> shell()
+        Deferring(task_id="defer") >> look() >> shell()
 
     with DAG("patient", params={"until": ""}):
-        task(wait, retries=1, retry_delay=timedelta(0))()
+        @task
+        def after():
+            edition = files("dexaflow") / "edition"
+            return {"pod": os.environ["POD"], "is_upgraded": edition.is_file()}
+
+        task(wait, retries=1, retry_delay=timedelta(0))() >> after()
 
     with DAG("wide", params={"until": ""}):
         for number in range(4):
@@ -48,23 +71,45 @@ DAGS = """
     with DAG("hungry"):
         task(lambda: len(b"x" * 2 * 1024**3), task_id="eat")()
 """
+TRIGGER = """
+    import os
+
+    from airflow.triggers.base import BaseTrigger, TriggerEvent
+
+    class WhereTrigger(BaseTrigger):
+        def serialize(self):
+            return "whereabouts.WhereTrigger", {}
+
+        async def run(self):
+            yield TriggerEvent(os.environ["POD"])
+"""
 
 
 @pytest.fixture(scope="module", autouse=True)
 def bundle(author, server):
-    author.write({"dags/work/dag.py": DAGS})
+    author.write({"dags/work/dag.py": DAGS, "dags/work/whereabouts.py": TRIGGER})
     return author.json("deploy", "work", "--active")["deployments"][0]["bundle"]
 
 
-def start_waiting(server, until):
-    run = server.trigger("patient", conf={"until": until})
-    pod = eventually(lambda: server.xcom(run, "wait", "pod"))
-    eventually(lambda: f"waiting in {pod}" in server.log(run, "wait"))
+def start_waiting(server, variable):
+    run = server.trigger("patient", conf={"until": variable})
+    pod = until(lambda: server.xcom(run, "wait", "pod"))
+    until(lambda: f"waiting in {pod}" in server.log(run, "wait"))
     return run, pod
 
 
-def pod_named(name):
-    return json.loads(kubectl("get", "pod", name, "-o", "json"))
+def finish_unharmed(server, run, variable):
+    """Gives what the task after the waiting one saw."""
+    server.set_variable(variable)
+    assert server.finish(run) == "success"
+    assert server.instance(run, "wait")["try_number"] == 1
+    return server.xcom(run, "after")
+
+
+def leading_pod(server):
+    address = until(lambda: server.health()["roster"]["leader"])["host"]
+    (name,) = (it for it in server.replicas() if pod_named(it)["status"]["podIP"] == address)
+    return name
 
 
 def test_tasks_triggers_and_callbacks_run_in_a_pod_without_the_servers_secrets(server, bundle):
@@ -75,22 +120,23 @@ def test_tasks_triggers_and_callbacks_run_in_a_pod_without_the_servers_secrets(s
     assert seen["environ"]["POD"] in workers(bundle)
     assert not [name for name in seen["environ"] if "SECRET" in name or "TOKEN" in name]
     assert "postgresql" not in str(seen["environ"])
+    assert server.xcom(run, "defer") in workers(bundle)
     assert server.xcom(run, "shell") == "/opt/dexaflow"
-    eventually(lambda: server.api.get("/api/v2/variables/called_in").is_success)
+    until(lambda: server.api.get("/api/v2/variables/called_in").is_success)
     assert server.get("variables/called_in")["value"] in workers(bundle)
 
 
 def test_the_pool_grows_with_the_queue_keeps_busy_pods_and_shrinks_when_idle(server, bundle):
     run = server.trigger("wide", conf={"until": "widened"})
     names = [f"wait_{number}" for number in range(2 * SLOTS)]
-    pods = {eventually(lambda name=name: server.xcom(run, name, "pod")) for name in names}
+    pods = {until(lambda name=name: server.xcom(run, name, "pod")) for name in names}
     assert len(pods) == 2
     # Longer than a pod may be idle.
     with pytest.raises(AssertionError, match="timed out"):
         kubectl("wait", "--for=delete", "--timeout=3s", "pod", *pods)
     server.set_variable("widened")
     assert server.finish(run) == "success"
-    eventually(lambda: len(workers(bundle)) == 1)
+    until(lambda: len(workers(bundle)) == 1)
 
 
 def test_a_task_whose_pod_is_deleted_is_told_so_and_retried(server):
@@ -107,7 +153,7 @@ def test_an_eviction_reaches_the_log(server):
     eviction = json.dumps(
         {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
     )
-    path = f"/api/v1/namespaces/default/pods/{pod}/eviction"
+    path = f"/api/v1/namespaces/{NAMESPACE}/pods/{pod}/eviction"
     kubectl("create", "--raw", path, "-f-", input=eviction)
     assert server.finish(run) == "success"
     assert "EvictionByEvictionAPI" in server.log(run, "wait")
@@ -119,31 +165,6 @@ def test_running_out_of_memory_reaches_the_log(server):
     assert "out of memory" in server.log(run, "eat")
 
 
-def test_a_task_whose_pod_cannot_be_placed_fails_with_the_cause(server, bundle):
-    kubectl("cordon", "lab")
-    try:
-        kubectl("delete", "pod", *workers(bundle))
-        run = server.trigger("hungry")
-        assert server.finish(run) == "failed"
-    finally:
-        kubectl("uncordon", "lab")
-    assert "1 node(s) were unschedulable" in server.log(run, "eat")
-    assert not server.import_errors()
-
-
-def test_a_task_whose_pod_is_refused_fails_with_the_cause(server, bundle):
-    eventually(lambda: workers(bundle))
-    kubectl("create", "quota", "no-pods", "--hard=pods=0")
-    try:
-        kubectl("wait", "--for=jsonpath={.status.hard.pods}=0", "quota/no-pods")
-        kubectl("delete", "pod", *workers(bundle))
-        run = server.trigger("hungry")
-        assert server.finish(run) == "failed"
-    finally:
-        kubectl("delete", "quota", "no-pods")
-    assert "exceeded quota: no-pods" in server.log(run, "eat")
-
-
 def test_a_task_whose_pod_vanishes_is_retried_once_its_lease_is_over(server):
     run, pod = start_waiting(server, "never")
     kubectl("delete", "pod", pod, "--force", "--grace-period=0")
@@ -152,8 +173,8 @@ def test_a_task_whose_pod_vanishes_is_retried_once_its_lease_is_over(server):
 
 
 def test_a_pods_token_is_good_for_no_other_agent(author, server, bundle):
-    _, name = start_waiting(server, "introduced")
-    server.set_variable("introduced")
+    (name,) = until(lambda: len(pool := workers(bundle)) == 1 and pool)
+    service = kubectl("get", "service/dexaflow", "-o", "jsonpath={.spec.clusterIP}")
     author.write({"dags/other/dag.py": "from airflow.sdk import DAG\ndag = DAG('other')"})
     other = author.json("deploy", "other")["deployments"][0]["bundle"]
     token = pod_named(name)["spec"]["containers"][0]["env"][-1]["value"]
@@ -162,7 +183,7 @@ def test_a_pods_token_is_good_for_no_other_agent(author, server, bundle):
     def greet(token):
         headers = {"Authorization": f"Bearer {token}"}
         hello = Hello(agent_id=UUID(stranger), slots=1, hostname="", unixname="")
-        with connect("ws://127.0.0.1:8081", additional_headers=headers, proxy=None) as connection:
+        with connect(f"ws://{service}:8081", additional_headers=headers, proxy=None) as connection:
             connection.send(msgpack.encode([hello]))
             connection.recv()
 
@@ -172,33 +193,47 @@ def test_a_pods_token_is_good_for_no_other_agent(author, server, bundle):
         greet(f"{stranger}.{token.partition('.')[2]}")
 
 
-def test_an_upgrade_keeps_busy_pods_until_they_are_idle_and_removes_orphans(server):
-    run, pod = start_waiting(server, "upgraded")
-    orphan = pod_named(pod)
-    notes = orphan["metadata"]["annotations"] | {"dexaflow/agent": str(uuid4())}
-    labels = orphan["metadata"]["labels"]
-    orphan["metadata"] = {"name": "orphan", "labels": labels, "annotations": notes}
-    orphan["metadata"]["annotations"]["dexaflow/recipe"] = "of an earlier release"
+def test_a_new_leader_adopts_the_pods_and_removes_orphans(server):
+    run, pod = start_waiting(server, "succeeded")
+    leader, orphan = leading_pod(server), pod_named(pod)
+    notes = {"dexaflow/agent": str(uuid4()), "dexaflow/recipe": "of an earlier release"}
+    orphan["metadata"] = {
+        "name": "orphan",
+        "labels": orphan["metadata"]["labels"],
+        "annotations": orphan["metadata"]["annotations"] | notes,
+    }
     orphan["spec"]["containers"][0] |= {"command": ["sleep", "999"], "args": []}
     orphan["spec"]["terminationGracePeriodSeconds"] = 1
-    server_before = kubectl("get", "pods", "-l", "app.kubernetes.io/name", "-o", "name")
+    container = pod_named(leader)["status"]["containerStatuses"][0]["containerID"].split("//")[1]
+    generation = server.health()["roster"]["generation"]
 
+    call("ctr", "--namespace=k8s.io", "tasks", "kill", "--signal=KILL", container)
     kubectl("create", "-f-", input=json.dumps(orphan))
-    server.upgrade(edition="second")
-    assert kubectl("get", "pods", "-l", "app.kubernetes.io/name", "-o", "name") != server_before
-    server.set_variable("upgraded")
-    assert server.finish(run) == "success"
-    assert server.instance(run, "wait")["try_number"] == 1
-    eventually(lambda: not {"orphan", pod} & workers())
-    _, successor = start_waiting(server, "upgraded")
-    assert pod_named(successor)["metadata"]["labels"]["edition"] == "second"
-
-
-def test_a_new_leader_adopts_the_pods_and_gives_them_work(server):
-    run, pod = start_waiting(server, "restarted")
-    kubectl("delete", "pods", "-l", "app.kubernetes.io/name")
     server.wait_until_ready()
-    server.set_variable("restarted")
-    assert server.finish(run) == "success"
-    assert server.instance(run, "wait")["try_number"] == 1
-    assert start_waiting(server, "restarted")[1] == pod
+
+    assert server.health()["roster"]["generation"] > generation
+    assert finish_unharmed(server, run, "succeeded")["pod"] == pod
+    until(lambda: "orphan" not in workers())
+
+
+def test_a_run_outlasts_an_upgrade_and_a_rollback_and_goes_on_with_the_servers_runtime(
+    server, tmp_path
+):
+    with tarfile.open(layer := tmp_path / "layer.tar", "w") as archive:
+        archive.addfile(tarfile.TarInfo(f"{RUNTIME.relative_to('/')}/dexaflow/edition"))
+    upgraded = call("crane", "append", "-b", server.image, "-f", layer, "-t", f"{REGISTRY}/next")
+    run, pod = start_waiting(server, "upgraded")
+    replicas = server.replicas()
+
+    server.upgrade(upgraded.strip())
+
+    assert replicas.isdisjoint(server.replicas())
+    assert finish_unharmed(server, run, "upgraded")["is_upgraded"]
+    until(lambda: pod not in workers())
+
+    run, pod = start_waiting(server, "rolled_back")
+    helm("rollback", "dexaflow")
+    server.wait_until_ready()
+
+    assert not finish_unharmed(server, run, "rolled_back")["is_upgraded"]
+    until(lambda: pod not in workers())

@@ -75,6 +75,22 @@ def test_an_empty_file_gives_the_defaults(load, text):
     assert load(text).config == ProjectConfig()
 
 
+def test_a_pod_template_keeps_yamls_own_types(load):
+    project = load("workers: {pod_template: {spec: {priority: 5, hostIPC: false, hostname: '5'}}}")
+    spec = {"priority": 5, "hostIPC": False, "hostname": "5"}
+    assert project.config.workers.pod_template == {"spec": spec}
+
+
+@pytest.mark.parametrize(
+    ("template", "told"),
+    [("[]", "must be a mapping"), ("{volumes: []}", "has metadata and spec, and no 'volumes'")],
+)
+def test_a_pod_template_of_the_wrong_shape_is_named_by_its_line(errors, template, told):
+    (error,) = errors(f"workers:\n  pod_template: {template}")
+    assert error.startswith("dexaflow.yaml:2: ")
+    assert told in error
+
+
 def test_all_errors_come_at_once_with_their_lines(errors):
     assert errors("""\
         dependancies: []

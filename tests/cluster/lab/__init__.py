@@ -44,9 +44,9 @@ def apply(kind, name, **fields):
     kubectl("apply", "-f-", input=json.dumps(manifest))
 
 
-def until(condition):
+def until(condition, timeout=PATIENCE):
     """`eventually`, for what takes a cluster a while, and is dear to ask."""
-    return eventually(lambda: condition() or time.sleep(0.3), PATIENCE)
+    return eventually(lambda: condition() or time.sleep(0.3), timeout)
 
 
 def pods(label):
@@ -194,8 +194,8 @@ class Release(Replica):
             return True
         return False
 
-    def finish(self, run):
-        until(lambda: self.get(run)["state"] in ("success", "failed"))
+    def finish(self, run, timeout=PATIENCE):
+        until(lambda: self.get(run)["state"] in ("success", "failed"), timeout)
         return self.get(run)["state"]
 
     def instance(self, run, task_id):
