@@ -11,8 +11,9 @@ from dexaflow.model.data import Connection, Variable, XCom
 from dexaflow.model.errors import UserError
 from dexaflow.model.run import Branch, Pool, Run, TaskInstance
 from dexaflow.model.states import RunState, TaskState
-from dexaflow.store import Store
+from dexaflow.store import Store, by_key
 from dexaflow.store.history import StoredHistory
+from dexaflow.store.tables import TABLES
 from tests.conftest import SECRET_KEYS
 from tests.support.records import NOW, dag_and_version, run_of, try_of
 
@@ -56,6 +57,17 @@ def test_many_records_at_once_are_stored_as_each_would_be_by_itself(store):
     with store.transaction() as tx:
         assert sorted(tx.all(TaskInstance), key=lambda it: it.map_index) == tries[:4]
         assert {it.key: it.value for it in tx.all(XCom)} == {"a": b"", "b": values[1], "c": b"new"}
+
+
+def test_postgresql_takes_every_kind_of_record_as_a_set(postgres):
+    store = Store(postgres.create_database(), SECRET_KEYS)
+    store.migrate()
+    with store.transaction() as tx:
+        for kind in TABLES:
+            for statement in (by_key.upsert, by_key.delete):
+                changed = tx.write(statement(kind, "postgresql", True).statement, {"records": []})
+                assert changed.rowcount <= 0
+    store.close()
 
 
 def test_a_transaction_that_fails_leaves_nothing(store):

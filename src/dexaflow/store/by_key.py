@@ -62,7 +62,9 @@ def _binary(table: sa.Table) -> list[str]:
 def _records(table: sa.Table, columns: Iterable[sa.Column[Any]]) -> sa.Select[Any]:
     names = [str(column.name) for column in columns]
     records = sa.cast(sa.bindparam("records", type_=_Records(table, names)), sa.JSON)
-    rows = sa.func.json_populate_recordset(sa.text(f'NULL::"{table.name}"'), records)
+    # A null of the table's row type. As a type's name, "trigger" would be PostgreSQL's own.
+    no_row = sa.text(f'(SELECT its_row FROM "{table.name}" AS its_row LIMIT 0)')
+    rows = sa.func.json_populate_recordset(no_row, records)
     return sa.select(*rows.table_valued(*names).c)
 
 
