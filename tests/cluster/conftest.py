@@ -5,6 +5,8 @@ import pytest
 
 from tests.cluster.lab import author_for, diagnosis, installed
 
+_diagnosed = []
+
 
 @pytest.fixture(scope="session")
 def folder(tmp_path_factory):
@@ -27,8 +29,10 @@ def author(folder, server):
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
+def pytest_runtest_makereport(call):
     report = yield
-    if report.failed:
+    # A fixture's error comes again for each of its tests.
+    if report.failed and call.excinfo.value not in _diagnosed:
+        _diagnosed.append(call.excinfo.value)
         report.sections.append(("The cluster", diagnosis()))
     return report

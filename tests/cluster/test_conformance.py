@@ -2,15 +2,17 @@
 
 import json
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from urllib.parse import unquote
 
 import pytest
 
 from dexaflow.model.run import RunKey
 from dexaflow.store import Store
-from tests.cluster.lab import author_for
-from tests.conformance.product import RUNS_AT_ONCE, endings_of, selected
+from tests.cluster.lab import PATIENCE, author_for
+from tests.conformance.product import RUNS_AT_ONCE, SECONDS_A_RUN, endings_of, selected
 from tests.conformance.recordings import ENVIRON, PROJECT, Suite, load
 from tests.support.server import SECRET_KEY
 
@@ -35,11 +37,15 @@ def ended(request, author, server, tmp_path_factory):
     deployer.write({"dexaflow.yaml": json.dumps({"workers": WORKERS})})
     deployer.ok("deploy", "--all", "--active", DEXAFLOW_HOME=author.environ["DEXAFLOW_HOME"])
 
+    deadline = time.monotonic() + 2 * PATIENCE
+
     def run(recording):
         path = server.trigger(
             recording.dag_id, conf=recording.conf, logical_date=recording.logical_date
         )
-        server.finish(path)
+        # One that does not end fails its own test alone.
+        with suppress(AssertionError):
+            server.finish(path, timeout=min(SECONDS_A_RUN, deadline - time.monotonic()))
         return RunKey(recording.dag_id, unquote(path.rpartition("/")[2]))
 
     with ThreadPoolExecutor(RUNS_AT_ONCE) as threads:

@@ -83,9 +83,9 @@ class Cluster:
         except NotFoundError:
             pod.is_gone = True
 
-    async def last_warning(self, pod: Pod) -> str | None:
+    async def last_warning(self, pod: Pod, **fields: str) -> str | None:
         """Some obstacles, such as a volume that cannot be mounted, are in no status."""
-        about: dict[str, Any] = {"involvedObject.name": pod.name, "type": "Warning"}
+        about: dict[str, Any] = {"involvedObject.name": pod.name, "type": "Warning", **fields}
         with suppress(UserError), self._asking():
             events = [event async for event in self._client.list(_Event, fields=about)]
             return told(max(events, key=lambda it: it.get("lastTimestamp") or "", default={}))

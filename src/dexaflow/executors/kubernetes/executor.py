@@ -5,6 +5,7 @@ import logging
 import math
 import time
 from collections import defaultdict
+from dataclasses import dataclass, field
 from uuid import uuid4
 
 from dexaflow.executors.kubernetes.cluster import Cluster, PassingError
@@ -25,8 +26,23 @@ _LOOK_SECONDS = 0.25
 _ERROR_SECONDS = 30.0
 """For an error, such as that of a pull, to pass by itself."""
 _PAUSE_SECONDS = 3.0
+_LONGEST_PAUSE_SECONDS = 60.0
 _OWN_POD_IDLE_SECONDS = 2.0
 """It may hold what another task's pod is waiting for, such as a GPU."""
+
+
+@dataclass
+class _Setback:
+    """Of a pool whose new pods do not work."""
+
+    since: float = field(default_factory=time.monotonic)
+    latest: float = 0
+    refused_since: float | None = None
+
+    def is_pausing(self, demand: Demand) -> bool:
+        """The longer it has lasted, the rarer the attempts that no task is waiting for."""
+        pause = 0 if demand.waiting else min((self.latest - self.since) / 4, _LONGEST_PAUSE_SECONDS)
+        return time.monotonic() < self.latest + max(pause, _PAUSE_SECONDS)
 
 
 class KubernetesExecutor:
@@ -40,9 +56,7 @@ class KubernetesExecutor:
         self._recipe = self._manifests.recipe
         self._error_seconds = min(_ERROR_SECONDS, options.start_seconds)
         self._cluster = Cluster(options.name)
-        self._paused_until: dict[Berth, float] = {}
-        self._refusals: dict[Berth, float] = {}
-        """Since when no pod could be created."""
+        self._setbacks: dict[Berth, _Setback] = {}
         self._tasks: list[asyncio.Task[None]] = []
         self._failings: dict[Berth, asyncio.Task[None]] = {}
 
@@ -82,9 +96,7 @@ class KubernetesExecutor:
         demands = {demand.berth: demand for demand in self._plane.demands()}
         for berth, pool in pools.items():
             await self._shrink(pool, self._sizes(demands[berth])[0] if berth in demands else 0)
-        self._refusals = {it: since for it, since in self._refusals.items() if it in demands}
-        now = time.monotonic()
-        self._paused_until = {it: end for it, end in self._paused_until.items() if end > now}
+        self._setbacks = {berth: it for berth, it in self._setbacks.items() if berth in demands}
         if self._cluster.is_known:
             for berth, demand in demands.items():
                 await self._grow(pools[berth], demand)
@@ -108,7 +120,9 @@ class KubernetesExecutor:
             pod.note_connection()
         if pod.end:
             await self._gateway.see_off(pod.agent_id)
-            await self._give_up(pod, f"The pod {pod.name} ended. {pod.end}.")
+            # A node that evicts a pod may report that only after the end of its containers.
+            cause = await self._cluster.last_warning(pod, reason="Evicted") or pod.end
+            await self._give_up(pod, f"The pod {pod.name} ended. {cause}.")
         elif self._gateway.is_connected(pod.agent_id):
             pod.heard_at = now
             if self._plane.is_busy(pod.agent_id):
@@ -174,11 +188,11 @@ class KubernetesExecutor:
         least, most = self._sizes(demand)
         ready = sum(self._gateway.is_connected(pod.agent_id) for pod in pool)
         more = min(math.ceil(demand.waiting / self._manifests.slots_for(demand)), max(ready, 1))
-        lacking = min(max(ready + more, least), most) - len(pool)
-        if lacking <= 0:
-            self._refusals.pop(demand.berth, None)
-        for _ in range(lacking):
-            if demand.berth not in self._paused_until:
+        wanted = min(max(ready + more, least), most)
+        if ready >= wanted:
+            self._setbacks.pop(demand.berth, None)
+        for _ in range(wanted - len(pool)):
+            if not ((setback := self._setbacks.get(demand.berth)) and setback.is_pausing(demand)):
                 await self._create(demand)
 
     async def _create(self, demand: Demand) -> None:
@@ -189,20 +203,25 @@ class KubernetesExecutor:
             manifest = self._manifests.of(pod, demand, self._gateway.token_of(pod))
             await self._cluster.create(pod, manifest)
         except UserError as error:
-            cause, now = f"No pod could be created. {error}", time.monotonic()
-            log.warning("%s", cause)
-            is_passing = isinstance(error, PassingError)
-            self._paused_until[berth] = now + _PAUSE_SECONDS
-            waited = now - self._refusals.setdefault(berth, now)
-            if not is_passing or waited > self._options.start_seconds:
-                del self._refusals[berth]
+            log.warning("%s", cause := f"No pod could be created. {error}")
+            setback = self._note_setback(berth)
+            setback.refused_since = setback.refused_since or setback.latest
+            waited = setback.latest - setback.refused_since
+            if not isinstance(error, PassingError) or waited > self._options.start_seconds:
+                setback.refused_since = None
                 self._fail(berth, cause)
         else:
-            self._refusals.pop(berth, None)
+            if berth in self._setbacks:
+                self._setbacks[berth].refused_since = None
+
+    def _note_setback(self, berth: Berth) -> _Setback:
+        setback = self._setbacks.setdefault(berth, _Setback())
+        setback.latest = time.monotonic()
+        return setback
 
     def _fail(self, berth: Berth, cause: str, *, only_calls: bool = False) -> None:
         """While the pool has a pod that works, its work waits its turn for that."""
-        self._paused_until[berth] = time.monotonic() + _PAUSE_SECONDS
+        self._note_setback(berth)
         pool = (pod for pod in self._cluster.pods.values() if pod.berth == berth)
         working = (pod for pod in pool if pod.has_connected and pod.delete_at is None)
         if berth not in self._failings and all(pod.recipe != self._recipe for pod in working):
