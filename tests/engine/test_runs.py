@@ -163,6 +163,17 @@ def test_an_average_runtime_deadline_needs_enough_runs(harness):
     assert harness.engine.next_deadline == harness.now + timedelta(minutes=75)
 
 
+def test_an_average_runtime_that_is_asked_about_after_a_restart_counts_from_queueing(harness):
+    alert = DeadlineAlert(reference=DeadlineReference.AVERAGE_RUNTIME, interval=None, min_runs=1)
+    harness.start(dag(task("a"), deadlines=(alert,)))
+    harness.wait(minutes=10)
+    harness.succeed("a")
+    harness.trigger()
+    harness.restart()
+    references = [ask.call.job.reference for ask in harness.other_instructions]
+    assert references == [EPOCH + timedelta(minutes=20)] * 2
+
+
 def test_undeployed_code_keeps_its_graph_and_loses_tasks_that_vanish(harness):
     harness.start(dag(task("a"), task("b", "a"), task("c", "b")))
     harness.register(dag(task("a"), task("c", "a"), task("new")))

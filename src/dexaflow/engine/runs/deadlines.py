@@ -120,4 +120,4 @@ def _reference(world: World, run: Run, alert: DeadlineAlert) -> datetime | None:
             ]
             if not durations or len(durations) < alert.min_runs:
                 return None
-            return world.now + sum(durations, timedelta()) / len(durations)
+            return (run.queued_at or world.now) + sum(durations, timedelta()) / len(durations)
