@@ -93,11 +93,11 @@ def rotate_key(target: TargetOption = None, output: OutputOption = Output.TEXT) 
         count = client.post("/api/v2/admin/rotate-key")["secrets"]
     else:
         from dexaflow.scheduler.local_state import WorkspaceState
-        from dexaflow.store.rotation import reseal
+        from dexaflow.store.rotation import reencrypt
 
         state = WorkspaceState(_stopped_workspace())
         with closing(state.open_store()) as store, store.transaction() as tx:
-            count = reseal(tx)
+            count = reencrypt(tx)
     print_result(output, {"secrets": count}, f"✓ Encrypted anew: {count}")
 
 

@@ -44,7 +44,7 @@ class AliasMember(Struct, frozen=True):
     asset_id: int
 
 
-class Role(StrEnum):
+class AssetRole(StrEnum):
     SCHEDULE = "schedule"
     INLET = "inlet"
     OUTLET = "outlet"
@@ -55,7 +55,7 @@ class AssetUse(Struct, kw_only=True):
 
     asset_id: int
     dag_id: str
-    role: Role
+    role: AssetRole
     task_id: str = ""
     """Empty for a schedule."""
     created_at: datetime

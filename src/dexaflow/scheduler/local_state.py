@@ -23,7 +23,7 @@ class WorkspaceState:
 
     @cached_property
     def secret_keys(self) -> list[str]:
-        """The key in use comes first. The workspace's own still opens what it once sealed."""
+        """The key in use comes first. The workspace's own still decrypts older secrets."""
         keys = (given_secret_key(), self._own_key(), old_secret_key())
         return [key for key in keys if key]
 
@@ -54,5 +54,5 @@ def given_secret_key() -> str | None:
 
 
 def old_secret_key() -> str | None:
-    """It only opens what it once sealed, until `dexaflow db rotate-key` has run."""
+    """It only decrypts what it once encrypted, until `dexaflow db rotate-key` has run."""
     return os.environ.get("DEXAFLOW_OLD_SECRET_KEY") or None

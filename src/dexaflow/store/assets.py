@@ -21,7 +21,7 @@ from dexaflow.model.lineage import (
 )
 from dexaflow.model.run import Run, RunKey
 from dexaflow.store.browse.functions import HasEntry, IsListed
-from dexaflow.store.columns import Words
+from dexaflow.store.columns import SafeText
 from dexaflow.store.prepared import Prepared
 from dexaflow.store.tables.assets import (
     alias,
@@ -149,11 +149,11 @@ def has_partition_like(
         raise UserError(f"The pattern {pattern!r} cannot be used ({reason}).") from None
     key = asset_event.c.partition_key
     keys = tx.read(sa.select(key).distinct().where(key.is_not(None), *among)).scalars()
-    return IsListed(key, sa.literal(json.encode(list(filter(matches, keys))).decode(), Words()))
+    return IsListed(key, sa.literal(json.encode(list(filter(matches, keys))).decode(), SafeText()))
 
 
 def has_extra(key: str, value: str) -> sa.ColumnElement[bool]:
-    return HasEntry(asset_event.c.extra, sa.literal(key, Words()), sa.literal(value, Words()))
+    return HasEntry(asset_event.c.extra, sa.literal(key, SafeText()), sa.literal(value, SafeText()))
 
 
 def consumed_events(tx: Transaction, key: RunKey) -> list[AssetEvent]:

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from msgspec import Struct, json
 from sqlalchemy.dialects import postgresql, sqlite
 
-from dexaflow.store.columns import Json, Words
+from dexaflow.store.columns import Json, SafeText
 from dexaflow.store.prepared import Prepared
 from dexaflow.store.tables import TABLES
 
@@ -83,7 +83,7 @@ class _Records(sa.TypeDecorator[Sequence[Struct]]):
         converters: dict[str, Any] = {
             name: self._table.c[name].type.dialect_impl(dialect).bind_processor(dialect)
             for name in names
-            if isinstance(self._table.c[name].type, Words | Json)
+            if isinstance(self._table.c[name].type, SafeText | Json)
         }
         converters.update((name, _as_hex) for name in _binary(self._table) if name in names)
         key_of = attrgetter(*self._table.primary_key.columns.keys())

@@ -10,7 +10,7 @@ from dexaflow.model.errors import UserError
 
 
 class Cipher:
-    """Seals with the first secret key, and opens with any, so that keys can be rotated."""
+    """Encrypts with the first secret key, and decrypts with any, so that keys can be rotated."""
 
     def __init__(self, secret_keys: Sequence[str]) -> None:
         self._fernet = MultiFernet(
@@ -18,12 +18,12 @@ class Cipher:
             for key in secret_keys
         )
 
-    def seal(self, plain: bytes) -> str:
+    def encrypt(self, plain: bytes) -> str:
         return self._fernet.encrypt(plain).decode()
 
-    def open(self, sealed: str) -> bytes:
+    def decrypt(self, token: str) -> bytes:
         try:
-            return self._fernet.decrypt(sealed)
+            return self._fernet.decrypt(token)
         except InvalidToken:
             raise UserError(
                 "A stored secret was encrypted with another key. "

@@ -18,7 +18,7 @@ CIPHERS: WeakKeyDictionary[Dialect, Cipher] = WeakKeyDictionary()
 _UNSTORABLE = re.compile(r"[\0\ud800-\udfff]")
 
 
-class Moment(TypeDecorator[datetime]):
+class UtcDateTime(TypeDecorator[datetime]):
     """An aware time, always read back in UTC."""
 
     impl = DateTime(timezone=True)
@@ -41,7 +41,7 @@ def _as_text(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(" ", "microseconds").removesuffix("+00:00")
 
 
-class Words(TypeDecorator[str]):
+class SafeText(TypeDecorator[str]):
     """Text from users. PostgreSQL cannot hold NUL, nor either database half a surrogate pair."""
 
     impl = Text
@@ -72,15 +72,15 @@ class Json(TypeDecorator[Any]):
         return msgspec.json.Decoder(self.shape)
 
 
-class Sealed(Json):
+class Encrypted(Json):
     """A typed value, encrypted. As MessagePack, which unlike JSON keeps an infinite time-out."""
 
     cache_ok = True
 
     def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
-        return None if value is None else CIPHERS[dialect].seal(msgspec.msgpack.encode(value))
+        return None if value is None else CIPHERS[dialect].encrypt(msgspec.msgpack.encode(value))
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
         if value is None:
             return None
-        return msgspec.msgpack.decode(CIPHERS[dialect].open(value), type=self.shape)
+        return msgspec.msgpack.decode(CIPHERS[dialect].decrypt(value), type=self.shape)

@@ -10,10 +10,9 @@ from dexaflow.api.operations.run_changes import TriggerBody, start_run
 from dexaflow.api.routing import Routes
 from dexaflow.api.views import Json, collection
 from dexaflow.api.views.assets import asset_views
-from dexaflow.model import lineage
 from dexaflow.model.access import Role
 from dexaflow.model.errors import ConflictError, NotFoundError
-from dexaflow.model.lineage import AliasRecord, AssetStateEntry, StateWriter
+from dexaflow.model.lineage import AliasRecord, AssetRole, AssetStateEntry, StateWriter
 from dexaflow.model.states import RunType
 from dexaflow.scheduler.batch import Batch
 from dexaflow.store.assets import clear_asset_state
@@ -66,7 +65,7 @@ def get_asset(call: Call, asset_id: Id) -> Json:
 @routes.post(_ASSET + "/materialize", Role.OPERATOR)
 def materialize_asset(call: Call, asset_id: Id, body: MaterializeBody | None = None) -> Json:
     name = find_asset(call, asset_id).asset.name
-    uses = USES.all(call.tx, asset_ids=[asset_id], role=lineage.Role.OUTLET)
+    uses = USES.all(call.tx, asset_ids=[asset_id], role=AssetRole.OUTLET)
     if not (producers := sorted({use.dag_id for use in uses})):
         raise NotFoundError(f"No Dag has the asset {name!r} among its outlets.")
     if len(producers) > 1:

@@ -46,7 +46,7 @@ def clean_history(call: Call, body: CleanBody) -> Cleaned:
 
 @routes.post("/rotate-key", Role.ADMIN)
 def rotate_key(call: Call) -> Json:
-    return {"secrets": call.edit(lambda batch: rotation.reseal(batch.transaction))}
+    return {"secrets": call.edit(lambda batch: rotation.reencrypt(batch.transaction))}
 
 
 @routes.post("/reveal/{plural}", Role.ADMIN)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dexaflow.api.call import Call
 from dexaflow.api.masking import masked
 from dexaflow.api.views import Json
-from dexaflow.model.lineage import AssetEvent, AssetUse, Role, run_reference
+from dexaflow.model.lineage import AssetEvent, AssetRole, AssetUse, run_reference
 from dexaflow.store import Transaction
 from dexaflow.store.assets import assets_by_id, consuming_runs
 from dexaflow.store.browse.assets import USES, ListedAsset, last_consumed, memberships
@@ -28,9 +28,9 @@ def asset_views(call: Call, listed: Sequence[ListedAsset]) -> list[Json]:
             "extra": masked(asset.extra, call.settings),
             "created_at": asset.created_at,
             "updated_at": asset.updated_at,
-            "scheduled_dags": uses[asset.id, Role.SCHEDULE],
-            "producing_tasks": uses[asset.id, Role.OUTLET],
-            "consuming_tasks": uses[asset.id, Role.INLET],
+            "scheduled_dags": uses[asset.id, AssetRole.SCHEDULE],
+            "producing_tasks": uses[asset.id, AssetRole.OUTLET],
+            "consuming_tasks": uses[asset.id, AssetRole.INLET],
             "aliases": aliases[asset.id],
             "watchers": [
                 {"name": name, "trigger_id": number, "created_date": asset.updated_at}
@@ -76,4 +76,4 @@ def consumer_views(tx: Transaction, events: Sequence[AssetEvent]) -> dict[int, l
 
 def _use_view(use: AssetUse) -> Json:
     view = {"dag_id": use.dag_id, "created_at": use.created_at, "updated_at": use.created_at}
-    return view if use.role is Role.SCHEDULE else view | {"task_id": use.task_id}
+    return view if use.role is AssetRole.SCHEDULE else view | {"task_id": use.task_id}

@@ -21,8 +21,8 @@ from dexaflow.model.lineage import (
     AliasMember,
     AliasRecord,
     AssetRecord,
+    AssetRole,
     AssetUse,
-    Role,
     StoredAssets,
 )
 from dexaflow.model.listeners import AliasCreated, AssetCreated, AssetNews
@@ -31,16 +31,16 @@ from dexaflow.model.spec import DagSpec
 Topic = AssetKey | AssetNameRef | AssetUriRef | str
 """What a schedule can name. A plain string is an alias."""
 
-_Place = tuple[int, Role, str]
+_Place = tuple[int, AssetRole, str]
 
 
-def declarations(spec: DagSpec) -> Iterator[tuple[AssetLink, Role, str]]:
+def declarations(spec: DagSpec) -> Iterator[tuple[AssetLink, AssetRole, str]]:
     """Each mention of an asset in a Dag, with the task that it is on."""
     for link in links_of(spec.timetable.asset_condition):
-        yield link, Role.SCHEDULE, ""
+        yield link, AssetRole.SCHEDULE, ""
     for task in spec.tasks:
-        yield from ((link, Role.INLET, task.task_id) for link in task.inlets)
-        yield from ((link, Role.OUTLET, task.task_id) for link in task.outlets)
+        yield from ((link, AssetRole.INLET, task.task_id) for link in task.inlets)
+        yield from ((link, AssetRole.OUTLET, task.task_id) for link in task.outlets)
 
 
 class AssetRegistry:

@@ -2,7 +2,7 @@
 
 from msgspec import structs
 
-from dexaflow.engine.graph import Role
+from dexaflow.engine.graph import Relation
 from dexaflow.engine.memory.live_run import LiveRun
 from dexaflow.engine.memory.world import World
 from dexaflow.engine.tasks import loops, results
@@ -50,7 +50,7 @@ def likely_inputs(run: LiveRun, instance: TaskInstance) -> tuple[Input, ...]:
     node = run.graph.nodes[instance.task_id]
     if len(node.upstream) > _MOST_INPUTS or not node.spec.template_fields:
         return ()
-    sources = node.inputs_as(Role.SOURCE)
+    sources = node.inputs_as(Relation.SOURCE)
     return tuple(
         Input(parent.task_id, upstream.id, parent in sources)
         for parent in node.upstream

@@ -4,7 +4,7 @@ from collections import defaultdict
 from graphlib import CycleError
 
 from dexaflow.engine.graph.expansions import product_of, source_ids
-from dexaflow.engine.graph.node import Node, Role
+from dexaflow.engine.graph.node import Node, Relation
 from dexaflow.engine.graph.reachability import Reachability, union
 from dexaflow.model.dag import Version
 from dexaflow.model.errors import UserError
@@ -50,7 +50,7 @@ class Graph:
         if closest is None and node.mapped_groups:
             closest = node.mapped_groups[-1].expansion
         if sources := [self._named_by(node, task_id) for task_id in source_ids(closest)]:
-            node.inputs[Role.SOURCE] = list(dict.fromkeys(sources))
+            node.inputs[Relation.SOURCE] = list(dict.fromkeys(sources))
 
     def _named_by(self, node: Node, task_id: str) -> Node:
         if task_id not in self.nodes:
@@ -130,19 +130,19 @@ def _connect_upstream(node: Node, reach: Reachability) -> None:
     if node.spec.trigger_rule is TriggerRule.ALWAYS:
         return
     setups = [parent for parent in node.upstream if parent.spec.is_setup]
-    _connect(node, Role.UPSTREAM, node.upstream)
-    _connect(node, Role.UPSTREAM_SETUP, setups)
+    _connect(node, Relation.UPSTREAM, node.upstream)
+    _connect(node, Relation.UPSTREAM_SETUP, setups)
     if not node.spec.is_teardown:
-        _connect(node, Role.SETUP, [setup for setup in node.setups if setup not in setups])
+        _connect(node, Relation.SETUP, [setup for setup in node.setups if setup not in setups])
     elif setups:
         between = reach.ancestors[node] & union(reach.descendants[setup] for setup in setups)
-        _connect(node, Role.SCOPE, list(reach.members(between & ~reach.set_of(node.upstream))))
+        _connect(node, Relation.SCOPE, list(reach.members(between & ~reach.set_of(node.upstream))))
 
 
-def _connect(node: Node, role: Role, others: list[Node]) -> None:
+def _connect(node: Node, relation: Relation, others: list[Node]) -> None:
     for other in others:
         if node.shared_groups(other):
-            node.paired_inputs.setdefault(role, []).append(other)
+            node.paired_inputs.setdefault(relation, []).append(other)
             other.paired_readers.append(node)
         else:
-            node.inputs.setdefault(role, []).append(other)
+            node.inputs.setdefault(relation, []).append(other)

@@ -8,7 +8,7 @@ from enum import StrEnum, auto
 from dexaflow.model.spec import Expansion, GroupSpec, TaskSpec
 
 
-class Role(StrEnum):
+class Relation(StrEnum):
     """Why one task's outcome matters to another."""
 
     UPSTREAM = auto()
@@ -39,9 +39,9 @@ class Node:
     """Whether the run fails if it does."""
     setups: list[Node] = field(default_factory=list)
     """Those whose scope it is in."""
-    inputs: dict[Role, list[Node]] = field(default_factory=dict)
+    inputs: dict[Relation, list[Node]] = field(default_factory=dict)
     """The tasks of which every instance counts."""
-    paired_inputs: dict[Role, list[Node]] = field(default_factory=dict)
+    paired_inputs: dict[Relation, list[Node]] = field(default_factory=dict)
     """The tasks of its mapped group, of which only the instance with its own index counts."""
     paired_readers: list[Node] = field(default_factory=list)
     branchers: list[Node] = field(default_factory=list)
@@ -69,5 +69,5 @@ class Node:
         mine, theirs = self.mapped_groups, other.mapped_groups
         return bool(mine and theirs) and mine[-1] is theirs[-1]
 
-    def inputs_as(self, role: Role) -> list[Node]:
-        return [*self.inputs.get(role, ()), *self.paired_inputs.get(role, ())]
+    def inputs_as(self, relation: Relation) -> list[Node]:
+        return [*self.inputs.get(relation, ()), *self.paired_inputs.get(relation, ())]

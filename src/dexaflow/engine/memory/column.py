@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from uuid import UUID
 
-from dexaflow.engine.graph import Node, Role
+from dexaflow.engine.graph import Node, Relation
 from dexaflow.engine.memory.tally import UNFINISHED, Tally
 from dexaflow.model.run import TaskInstance
 
@@ -24,7 +24,7 @@ class Column:
         self.waiting: dict[int, TaskInstance] = {}
         """Those that have only their dependencies left to wait for."""
         self.tally = Tally()
-        self.inputs = {role: Tally(self.wake_all) for role in node.inputs}
+        self.inputs = {relation: Tally(self.wake_all) for relation in node.inputs}
         self.values = 0
         """How many instances have a return value."""
         self.removed = 0
@@ -53,9 +53,9 @@ class Column:
             return []
         return [instance for instance in self.instances.values() if not instance.state.finished]
 
-    def subscribe(self, role: Role, source: Tally) -> None:
-        source.feed(self.inputs[role])
-        self._subscriptions.append((source, self.inputs[role]))
+    def subscribe(self, relation: Relation, source: Tally) -> None:
+        source.feed(self.inputs[relation])
+        self._subscriptions.append((source, self.inputs[relation]))
 
     def unsubscribe(self) -> None:
         for source, tally in self._subscriptions:

@@ -256,21 +256,21 @@ class LiveRun:
                 earlier.tally.stop_feeding(self._last_gates[node.task_id])
 
     def _subscribe(self, column: Column) -> None:
-        for role, nodes in column.node.inputs.items():
+        for relation, nodes in column.node.inputs.items():
             absent = False
             for node in nodes:
                 columns = self.columns[node.task_id]
                 iteration = column.iteration if node.shares_loop(column.node) else 0
                 if iteration in columns:
-                    column.subscribe(role, columns[iteration].tally)
+                    column.subscribe(relation, columns[iteration].tally)
                 elif columns and not iteration:
                     outside = self._last_gates if node.is_gate else self.tallies
-                    column.subscribe(role, outside[node.task_id])
+                    column.subscribe(relation, outside[node.task_id])
                 else:
                     absent = True
             # Airflow waits for a task that its dates left out of the run, except beside a map.
-            if absent and not any(node.expansion for node in column.node.inputs_as(role)):
-                column.inputs[role].add(UNFINISHED)
+            if absent and not any(node.expansion for node in column.node.inputs_as(relation)):
+                column.inputs[relation].add(UNFINISHED)
 
 
 def fits(instance: TaskInstance, graph: Graph) -> bool:

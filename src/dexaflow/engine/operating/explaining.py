@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import islice
 
-from dexaflow.engine.graph import Role
+from dexaflow.engine.graph import Relation
 from dexaflow.engine.memory.column import Column
 from dexaflow.engine.memory.limits import Kind, Limit
 from dexaflow.engine.memory.live_run import LiveRun
@@ -142,22 +142,22 @@ def _dependency(
         case Check.SETUP if ending:
             return Cause.TRIGGER_RULE, f"{ending}: one of its setups has not succeeded."
         case Check.SETUP:
-            names = _unfinished(run, column, index, Role.SETUP)
+            names = _unfinished(run, column, index, Relation.SETUP)
             return Cause.TRIGGER_RULE, f"It waits for its setup: {names}."
         case Check.SCOPE:
-            names = _unfinished(run, column, index, Role.SCOPE)
+            names = _unfinished(run, column, index, Relation.SCOPE)
             return Cause.TRIGGER_RULE, f"It is a teardown, and waits for {names}."
         case Check.RULE if ending:
             return Cause.TRIGGER_RULE, f"{ending}, by its trigger rule {node.spec.trigger_rule}."
         case Check.RULE:
-            names = _unfinished(run, column, index, Role.UPSTREAM)
+            names = _unfinished(run, column, index, Relation.UPSTREAM)
             rule = node.spec.trigger_rule
             return Cause.TRIGGER_RULE, f"It waits for {names}, by its trigger rule {rule}."
 
 
-def _unfinished(run: LiveRun, column: Column, index: int, role: Role) -> str:
+def _unfinished(run: LiveRun, column: Column, index: int, relation: Relation) -> str:
     names = []
-    for node in column.node.inputs_as(role):
+    for node in column.node.inputs_as(relation):
         others = run.seen_from(column, node)
         if not others:
             names.append(f"{node.task_id!r} (its dates leave it out of this run)")

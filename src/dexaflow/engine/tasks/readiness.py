@@ -4,7 +4,7 @@ from collections.abc import Iterator, Set
 from enum import Enum, auto
 from typing import NamedTuple
 
-from dexaflow.engine.graph import Node, Role
+from dexaflow.engine.graph import Node, Relation
 from dexaflow.engine.graph.expansions import source_ids
 from dexaflow.engine.memory.column import UNMAPPED, Column
 from dexaflow.engine.memory.live_run import LiveRun
@@ -53,14 +53,14 @@ def obstacles(world: World, run: LiveRun, column: Column, index: int) -> Iterato
     sources = _sources_verdict(run, column)
     if sources is TaskState.UPSTREAM_FAILED:
         yield Obstacle(Check.SOURCE, sources)
-    setups = _outcomes(run, column, index, Role.SETUP)
+    setups = _outcomes(run, column, index, Relation.SETUP)
     if setups and (found := apply_rule(TriggerRule.ALL_SUCCESS, setups, _NOTHING)) is not GO:
         yield Obstacle(Check.SETUP, found)
     if (found := _rule_verdict(run, column, index)) is not GO:
         yield Obstacle(Check.RULE, found)
     if sources in (TaskState.SKIPPED, WAIT):
         yield Obstacle(Check.SOURCE, sources)
-    if UNFINISHED in _outcomes(run, column, index, Role.SCOPE):
+    if UNFINISHED in _outcomes(run, column, index, Relation.SCOPE):
         yield Obstacle(Check.SCOPE, WAIT)
     if node.spec.depends_on_past and past.blocker(world, run, node):
         yield Obstacle(Check.PAST, WAIT)
@@ -74,12 +74,12 @@ def paired_instances(
     return (other.instances[i] for i in (UNMAPPED, *indexes) if i in other.instances)
 
 
-def _outcomes(run: LiveRun, column: Column, index: int, role: Role) -> Set[TaskState]:
-    whole = column.inputs[role].outcomes if role in column.inputs else _NOTHING
-    if role not in column.node.paired_inputs:
+def _outcomes(run: LiveRun, column: Column, index: int, relation: Relation) -> Set[TaskState]:
+    whole = column.inputs[relation].outcomes if relation in column.inputs else _NOTHING
+    if relation not in column.node.paired_inputs:
         return whole
     found = set(whole)
-    for node in column.node.paired_inputs[role]:
+    for node in column.node.paired_inputs[relation]:
         for other in run.seen_from(column, node):
             if index == UNMAPPED and _expands_on_any(column.node, node):
                 found.update(other.tally.outcomes)
@@ -100,17 +100,17 @@ def _rule_verdict(run: LiveRun, column: Column, index: int) -> TaskState:
         return GO
     if index == UNMAPPED and rule in _ONE_MUST_SUCCEED:
         # Once its group has begun to expand, each instance judges for itself.
-        for parent in node.paired_inputs.get(Role.UPSTREAM, ()):
+        for parent in node.paired_inputs.get(Relation.UPSTREAM, ()):
             if not any(other.placeholder for other in run.seen_from(column, parent)):
                 return GO
-    upstream = _outcomes(run, column, index, Role.UPSTREAM)
-    return apply_rule(rule, upstream, _outcomes(run, column, index, Role.UPSTREAM_SETUP))
+    upstream = _outcomes(run, column, index, Relation.UPSTREAM)
+    return apply_rule(rule, upstream, _outcomes(run, column, index, Relation.UPSTREAM_SETUP))
 
 
 def _sources_verdict(run: LiveRun, column: Column) -> TaskState:
     """A map has nothing to go over if a task that was to supply it did not succeed."""
     ended = set()
-    for node in column.node.inputs.get(Role.SOURCE, ()):
+    for node in column.node.inputs.get(Relation.SOURCE, ()):
         source = run.beside(column, node.task_id)
         if source and (instance := source.instances.get(UNMAPPED)):
             ended.add(outcome(instance.state))

@@ -11,11 +11,11 @@ from dexaflow.model.lineage import (
     AliasRecord,
     AssetEvent,
     AssetRecord,
+    AssetRole,
     AssetStateEntry,
     AssetUse,
     PartitionRun,
     QueuedEvent,
-    Role,
 )
 from dexaflow.model.run import Run, RunKey
 from dexaflow.model.states import RunState
@@ -181,7 +181,7 @@ def last_event_of_each_partition(tx: Transaction, asset_id: int) -> list[AssetEv
 def partition_producers(tx: Transaction, asset_id: int) -> list[Run]:
     """The runs for a partition of this asset, oldest first, less those that wrote other ones."""
     producers = sa.select(asset_use.c.dag_id).where(
-        asset_use.c.asset_id == asset_id, asset_use.c.role == Role.OUTLET
+        asset_use.c.asset_id == asset_id, asset_use.c.role == AssetRole.OUTLET
     )
     wrote = sa.exists().where(
         asset_event.c.asset_id == asset_id,

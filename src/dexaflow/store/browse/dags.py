@@ -10,7 +10,7 @@ from annotated_types import Interval
 
 from dexaflow.model.assets import AssetKey
 from dexaflow.model.dag import Dag, DagWarning, ImportFailure, Version
-from dexaflow.model.lineage import Role
+from dexaflow.model.lineage import AssetRole
 from dexaflow.model.states import UNFINISHED_RUN_STATES, RunState, SchedulingState, TaskState
 from dexaflow.store.browse.filters import (
     TEAMS,
@@ -88,7 +88,7 @@ def _is_favorite(wanted: bool, username: str) -> Condition:
     return chosen if wanted else ~chosen
 
 
-_scheduled_on_assets = sa.select(asset_use.c.dag_id).where(asset_use.c.role == Role.SCHEDULE)
+_scheduled_on_assets = sa.select(asset_use.c.dag_id).where(asset_use.c.role == AssetRole.SCHEDULE)
 _waiting_for_people = sa.select(task_instance.c.dag_id).where(
     task_instance.c.id.in_(
         sa.select(input_request.c.try_id).where(input_request.c.responded_at.is_(None))

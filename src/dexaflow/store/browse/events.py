@@ -17,7 +17,7 @@ from dexaflow.store.browse.filters import TEAMS, Column, Filter, among, equal, t
 from dexaflow.store.browse.instances import REGION, TRIES
 from dexaflow.store.browse.listing import Listing, columns
 from dexaflow.store.browse.runs import numbered
-from dexaflow.store.columns import Moment, Words
+from dexaflow.store.columns import SafeText, UtcDateTime
 from dexaflow.store.tables.access import audit_entry
 from dexaflow.store.tables.dags import dag
 from dexaflow.store.tables.runs import run, task_instance
@@ -62,7 +62,7 @@ def _part(source: Source, **values: Any) -> sa.Select[*tuple[Any, ...]]:
 
 def _of_people() -> sa.Select[*tuple[Any, ...]]:
     entry = audit_entry.c
-    no_number, no_date = sa.cast(sa.null(), sa.BigInteger), sa.cast(sa.null(), Moment)
+    no_number, no_date = sa.cast(sa.null(), sa.BigInteger), sa.cast(sa.null(), UtcDateTime)
     return _part(
         Source.AUDIT,
         **columns(audit_entry, "id event owner dag_id run_id task_id extra"),
@@ -84,12 +84,12 @@ def _of_tries(source: Source, when: Column, event: Column) -> sa.Select[*tuple[A
         source,
         **columns(task_instance, "id dag_id run_id task_id map_index try_number"),
         when=when,
-        event=sa.cast(event, Words),
+        event=sa.cast(event, SafeText),
         owner=owners.scalar_subquery(),
         task_instance_id=_tries.id,
         logical_date=date.scalar_subquery(),
         task_display_name=_tries.display_name,
-        extra=_tries.state_reason if source is Source.END else sa.cast(sa.null(), Words),
+        extra=_tries.state_reason if source is Source.END else sa.cast(sa.null(), SafeText),
     ).where(when.is_not(None), _tries.try_number > 0)
 
 

@@ -8,7 +8,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
-from dexaflow.store.columns import Moment, Words
+from dexaflow.store.columns import SafeText, UtcDateTime
 
 
 class Seconds(FunctionElement[float]):
@@ -19,7 +19,7 @@ class Seconds(FunctionElement[float]):
 
 
 class JsonField(FunctionElement[str]):
-    type = Words()
+    type = SafeText()
     inherit_cache = True
 
 
@@ -38,7 +38,7 @@ class IsListed(FunctionElement[bool]):
 
 
 class StartOfHour(FunctionElement[datetime]):
-    type = Moment()
+    type = UtcDateTime()
     inherit_cache = True
 
 

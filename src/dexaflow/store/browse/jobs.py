@@ -9,7 +9,7 @@ from sqlalchemy.types import TypeEngine
 
 from dexaflow.store.browse.filters import TEAMS, equal, span, whether
 from dexaflow.store.browse.listing import Listing, columns
-from dexaflow.store.columns import Moment, Words
+from dexaflow.store.columns import SafeText, UtcDateTime
 
 
 class ListedJob(NamedTuple):
@@ -26,8 +26,8 @@ class ListedJob(NamedTuple):
 
 
 _TYPES: dict[str, TypeEngine[Any]] = {
-    **dict.fromkeys(ListedJob._fields, Words()),
-    **dict.fromkeys(("latest_heartbeat", "start_date", "end_date"), Moment()),
+    **dict.fromkeys(ListedJob._fields, SafeText()),
+    **dict.fromkeys(("latest_heartbeat", "start_date", "end_date"), UtcDateTime()),
     "id": sa.Integer(),
 }
 

@@ -29,7 +29,7 @@ from dexaflow.store.browse.filters import (
 )
 from dexaflow.store.browse.functions import Seconds
 from dexaflow.store.browse.listing import Listing, columns, in_portions, records
-from dexaflow.store.columns import Words
+from dexaflow.store.columns import SafeText
 from dexaflow.store.tables.assets import asset, asset_event, consumed_event
 from dexaflow.store.tables.dags import dag, version
 from dexaflow.store.tables.runs import callback, deadline, run, task_instance
@@ -38,7 +38,7 @@ from dexaflow.store.transaction import Transaction, record_from
 _duration = Seconds(run.c.start_date, run.c.end_date)
 _updated_at = sa.func.coalesce(run.c.end_date, run.c.start_date, run.c.queued_at)
 _span = span(run.c.start_date, run.c.end_date)
-_conf = sa.type_coerce(run.c.conf, Words())
+_conf = sa.type_coerce(run.c.conf, SafeText())
 
 
 def of_runs(table: sa.Table, keys: Iterable[RunKey]) -> Condition:

@@ -12,7 +12,7 @@ from msgspec import Struct, structs
 from sqlalchemy.schema import SchemaItem
 from sqlalchemy.types import TypeEngine
 
-from dexaflow.store.columns import Json, Moment, Sealed, Words
+from dexaflow.store.columns import Encrypted, Json, SafeText, UtcDateTime
 
 metadata = sa.MetaData(
     naming_convention={
@@ -27,12 +27,12 @@ metadata = sa.MetaData(
 TABLES: dict[type[Struct], sa.Table] = {}
 
 _SCALARS: dict[Any, TypeEngine[Any]] = {
-    str: Words(),
+    str: SafeText(),
     bool: sa.Boolean(),
     int: sa.BigInteger().with_variant(sa.Integer(), "sqlite"),
     float: sa.Double(),
     bytes: sa.LargeBinary(),
-    datetime: Moment(),
+    datetime: UtcDateTime(),
     UUID: sa.Uuid(),
 }
 
@@ -42,9 +42,9 @@ def table_of(
     name: str,
     *constraints: SchemaItem,
     key: Sequence[str],
-    sealed: Collection[str] = (),
+    encrypted: Collection[str] = (),
 ) -> sa.Table:
-    columns = [_column(field, field.name in sealed) for field in structs.fields(record)]
+    columns = [_column(field, field.name in encrypted) for field in structs.fields(record)]
     TABLES[record] = sa.Table(name, metadata, *columns, sa.PrimaryKeyConstraint(*key), *constraints)
     return TABLES[record]
 
@@ -54,13 +54,13 @@ def belongs_to(parent: sa.Table, *columns: str) -> sa.ForeignKeyConstraint:
     return sa.ForeignKeyConstraint(columns, list(parent.primary_key), ondelete="CASCADE")
 
 
-def _column(field: structs.FieldInfo, sealed: bool) -> sa.Column[Any]:
+def _column(field: structs.FieldInfo, encrypted: bool) -> sa.Column[Any]:
     members = get_args(field.type) if isinstance(field.type, UnionType) else (field.type,)
     shapes = [member for member in members if member is not NoneType]
     shape = shapes[0] if len(shapes) == 1 else field.type
     return sa.Column(
         field.name,
-        Sealed(shape) if sealed else _column_type(field.name, shape),
+        Encrypted(shape) if encrypted else _column_type(field.name, shape),
         nullable=NoneType in members or shape is Any,
         autoincrement=False,
     )

@@ -15,6 +15,6 @@ task_state_entry = table_of(
     key=["dag_id", "run_id", "task_id", "iteration", "map_index", "key"],
 )
 
-variable = table_of(Variable, "variable", key=["key"], sealed=["value"])
+variable = table_of(Variable, "variable", key=["key"], encrypted=["value"])
 
-connection = table_of(Connection, "connection", key=["conn_id"], sealed=["password", "extra"])
+connection = table_of(Connection, "connection", key=["conn_id"], encrypted=["password", "extra"])

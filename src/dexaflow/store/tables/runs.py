@@ -67,7 +67,7 @@ task_instance = table_of(
 )
 
 trigger = table_of(
-    Trigger, "trigger", belongs_to(task_instance, "try_id"), key=["try_id"], sealed=["kwargs"]
+    Trigger, "trigger", belongs_to(task_instance, "try_id"), key=["try_id"], encrypted=["kwargs"]
 )
 
 callback = table_of(
