@@ -37,7 +37,8 @@ def server(
 
     It needs DEXAFLOW_SECRET_KEY, and takes DEXAFLOW_DATABASE_URL and DEXAFLOW_STORAGE_URL.
     """
-    from dexaflow.web.server.assembly import Addresses, run_server
+    from dexaflow.web.server.assembly import run_server
+    from dexaflow.web.server.parts import Addresses
 
     start_logging(log_format, log_level)
     addresses = Addresses(host=host, port=port, agent_port=agent_port, advertise=advertise)

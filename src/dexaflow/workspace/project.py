@@ -74,9 +74,6 @@ def check_project(
         raise InvalidFilesError(*problems, *error.problems) from None
 
     plugins = next((f / "plugins" for f in folders if (f / "plugins").is_dir()), None)
-    search = [dags_folder, root, workspace / layout.DAGS_FOLDER, workspace, plugins]
-    search += [folder / "config" for folder in folders]
-    search += [path.parent for path in _included(root, config)]
     project = Project(
         name=layout.project_name(root, workspace),
         workspace_root=workspace,
@@ -84,7 +81,7 @@ def check_project(
         dags_folder=dags_folder,
         dag_files=tuple(dag_files),
         plugins_folder=plugins,
-        sys_path=tuple(dict.fromkeys(path for path in search if path and path.is_dir())),
+        sys_path=_sys_path(root, workspace, dags_folder, plugins, config),
         config=config,
         overrides=_overrides(config, defaults),
         requirements=requirements,
@@ -98,6 +95,15 @@ def check_project(
         },
     )
     return project, problems
+
+
+def _sys_path(
+    root: Path, workspace: Path, dags_folder: Path, plugins: Path | None, config: ProjectConfig
+) -> tuple[Path, ...]:
+    search = [dags_folder, root, workspace / layout.DAGS_FOLDER, workspace, plugins]
+    search += [root / "config", workspace / "config"]
+    search += [path.parent for path in _included(root, config)]
+    return tuple(dict.fromkeys(path for path in search if path and path.is_dir()))
 
 
 def _problems_of_meaning(file: Path, document: Document[ProjectConfig]) -> Iterator[Problem]:

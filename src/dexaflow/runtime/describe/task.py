@@ -1,6 +1,7 @@
 """Describes one task."""
 
 from collections.abc import Sized
+from datetime import timedelta
 from typing import Any
 
 from airflow.sdk.definitions._internal.expandinput import DictOfListsExpandInput
@@ -8,6 +9,7 @@ from airflow.sdk.definitions._internal.types import is_arg_set
 from airflow.sdk.definitions.param import ParamsDict
 from airflow.sdk.definitions.xcom_arg import ConcatXComArg, MapXComArg, PlainXComArg, ZipXComArg
 from airflow.sdk.serde import serialize
+from msgspec import structs
 
 from dexaflow.model.errors import UserError
 from dexaflow.model.spec import (
@@ -42,25 +44,21 @@ def describe_task(task: Any, dag_params: dict[str, ParamSpec], is_listened_to: b
             f"Task {task.task_id!r} is a stub for another language's SDK. "
             "Dexaflow runs only Python tasks."
         )
-    own_params = describe_params(
-        ParamsDict(task.params) if type(task.params) is dict else task.params
-    )
+    expand_input = task.is_mapped and task._get_specified_expand_input()
     flags: dict[str, Any] = {name: bool(getattr(task, name)) for name in _FLAGS}
     spec = TaskSpec(
         task_id=word(task.task_id),
         group_id=task.task_group and task.task_group.group_id,
         upstream=tuple(sorted(task.upstream_task_ids)),
         trigger_rule=TriggerRule(plain(task.trigger_rule)),
-        expansion=describe_expansion(task._get_specified_expand_input())
-        if task.is_mapped
-        else None,
+        expansion=describe_expansion(expand_input) if task.is_mapped else None,
         is_empty=_is_empty(task),
         can_skip_downstream=bool(task.inherits_from_skipmixin),
         start_trigger=_start_trigger(task),
         start_date=moment(task.start_date),
         end_date=moment(task.end_date),
         retries=min(int(task.retries or 0), _MOST_RETRIES),
-        retry_delay=span(task.retry_delay) or span(0),  # type: ignore[arg-type]
+        retry_delay=span(task.retry_delay) or timedelta(),
         retry_exponential_backoff=_backoff(task.retry_exponential_backoff),
         max_retry_delay=span(task.max_retry_delay),
         execution_timeout=span(task.execution_timeout),
@@ -71,9 +69,21 @@ def describe_task(task: Any, dag_params: dict[str, ParamSpec], is_listened_to: b
         outlets=describe_links(task.outlets),
         triggers_dag=_other_dag(task, "trigger_dag_id"),
         waits_for_dag=_other_dag(task, "external_dag_id"),
-        display_name=text(task.task_display_name)
-        if task.task_display_name != task.task_id
-        else None,
+        **flags,
+    )
+    return describe_placement(task, _with_display(spec, task, dag_params))
+
+
+def _with_display(spec: TaskSpec, task: Any, dag_params: dict[str, ParamSpec]) -> TaskSpec:
+    """What the UI shows of it."""
+    own_params = describe_params(
+        ParamsDict(task.params) if type(task.params) is dict else task.params
+    )
+    return structs.replace(
+        spec,
+        display_name=None
+        if task.task_display_name == task.task_id
+        else text(task.task_display_name),
         operator_class=task.task_type,
         operator_module=getattr(task, "_task_module", type(task).__module__),
         operator_name=word(task.operator_name),
@@ -84,9 +94,7 @@ def describe_task(task: Any, dag_params: dict[str, ParamSpec], is_listened_to: b
         template_fields=tuple(task.template_fields),
         params={name: param for name, param in own_params.items() if dag_params.get(name) != param},
         extra_links=_extra_links(task),
-        **flags,
     )
-    return describe_placement(task, spec)
 
 
 def describe_expansion(expand_input: Any) -> Expansion:

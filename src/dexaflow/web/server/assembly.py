@@ -4,115 +4,46 @@ import asyncio
 import gc
 import logging
 import os
-import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import suppress
 from datetime import datetime
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING
-from uuid import uuid4
 
 import uvloop
-from msgspec import Struct
 
 from dexaflow.api.accounts import ensure_admin
 from dexaflow.executors.plane import Executor
-from dexaflow.executors.replica import Door, ReplicaExecutor
+from dexaflow.executors.replica import ReplicaExecutor
 from dexaflow.model.deployment import Outcome, Rollout
-from dexaflow.model.leadership import Replica
 from dexaflow.model.retention import Cleaned
-from dexaflow.model.settings import Settings
 from dexaflow.runtime.agent.address import HeadStart, Successors
 from dexaflow.scheduler import Scheduler
 from dexaflow.scheduler.deployments import BundleCache, Deployments
 from dexaflow.scheduler.draining import Draining, let_tasks_finish
-from dexaflow.scheduler.leadership import Leadership, NotLeaderError
-from dexaflow.scheduler.local_state import LOGS_FOLDER
-from dexaflow.store import Logs, Store, StoreError
+from dexaflow.scheduler.leadership import NotLeaderError
+from dexaflow.store import StoreError
 from dexaflow.store.deployments import current
-from dexaflow.store.shipped_logs import ShippedLogs
-from dexaflow.store.storage import Storage
-from dexaflow.web.http import HttpServer, listen, signals_to_stop
-from dexaflow.web.server.config import Config, hide_secrets, read_config, replica_folder
+from dexaflow.web.http import HttpServer, signals_to_stop
+from dexaflow.web.server.parts import Addresses, Parts, open_parts
 from dexaflow.web.server.relay import relaying
-from dexaflow.workspace import load_settings
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp
 
 log = logging.getLogger("dexaflow.server")
 
-_ANY_ADDRESS = ("0.0.0.0", "::", "")
 _SUCCESSORS_KEPT = 8
 _PREPARE_SECONDS = 2.0
 
 
-class Addresses(Struct, frozen=True, kw_only=True):
-    host: str
-    port: int
-    agent_port: int
-    advertise: str | None
-
-
-class Parts(Struct, frozen=True, kw_only=True):
-    config: Config
-    settings: Settings
-    store: Store
-    storage: Storage
-    logs: Logs
-    folder: Path
-    listener: socket.socket
-    door: Door
-    leadership: Leadership
-
-
 def run_server(addresses: Addresses, on_ready: Callable[[str, str | None], None]) -> None:
     """Until a signal stops it. `on_ready` gets the URL, and a password if one was generated."""
-    with _parts(addresses) as parts:
+    with open_parts(addresses) as parts:
         password = ensure_admin(parts.store)
         os.environ.pop("DEXAFLOW_ADMIN_PASSWORD", None)
         uvloop.run(_Server(parts).run(lambda: on_ready(parts.leadership.replica.url(), password)))
-
-
-@contextmanager
-def _parts(addresses: Addresses) -> Iterator[Parts]:
-    config, loaded = read_config(), load_settings([], os.environ)
-    hide_secrets()
-    if loaded.ignored:
-        log.warning("These Airflow settings have no effect here: %s", ", ".join(loaded.ignored))
-    with ExitStack() as stack:
-        store = stack.enter_context(closing(Store(config.database_url, config.secret_keys)))
-        store.check_schema()
-        storage = Storage(config.storage_url)
-        storage.check()
-        listener = stack.enter_context(listen(addresses.host, addresses.port))
-        door = stack.enter_context(listen(addresses.host, addresses.agent_port, "--agent-port"))
-        folder = stack.enter_context(replica_folder(str(store.name)))
-        if storage.folder:
-            logs = Logs(storage.folder / LOGS_FOLDER)
-        else:
-            logs = ShippedLogs(storage, folder / LOGS_FOLDER)
-            stack.enter_context(logs.shipping())
-        own_host = socket.gethostname() if addresses.host in _ANY_ADDRESS else addresses.host
-        replica = Replica(
-            id=uuid4(),
-            host=addresses.advertise or own_host,
-            port=listener.getsockname()[1],
-            agent_port=door.getsockname()[1],
-        )
-        yield Parts(
-            config=config,
-            settings=loaded.settings,
-            store=store,
-            storage=storage,
-            logs=logs,
-            folder=folder,
-            listener=listener,
-            door=Door(listener=door, token=config.agent_token),
-            leadership=Leadership(store, replica),
-        )
 
 
 class _Server:
