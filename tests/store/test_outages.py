@@ -109,7 +109,10 @@ def test_a_file_name_that_is_not_utf_8_can_be_stored(store):
 
 
 def test_postgresql_is_durable_and_in_utc_whatever_its_defaults(postgres):
-    options = "-c synchronous_commit=off -c timezone=Asia/Tokyo"
+    options = (
+        "-c synchronous_commit=off -c timezone=Asia/Tokyo -c datestyle=German "
+        "-c default_transaction_isolation=serializable"
+    )
     url = sa.make_url(postgres.create_database()).update_query_dict({"options": options})
     last = datetime.max.replace(tzinfo=UTC)
 
@@ -119,3 +122,30 @@ def test_postgresql_is_durable_and_in_utc_whatever_its_defaults(postgres):
             tx.save(ImportFailure(id=1, project="p", file="f", message="m", at=last))
             assert tx.get(ImportFailure, "p", "f").at == last
             assert tx.read(sa.text("SHOW synchronous_commit")).scalar() == "on"
+            assert tx.read(sa.text("SHOW transaction_isolation")).scalar() == "read committed"
+
+
+def test_a_locked_table_is_named(postgres, monkeypatch):
+    monkeypatch.setattr(database, "_LOCK_WAIT_SECONDS", 0.01)
+    with closing(Store(postgres.create_database(), SECRET_KEYS)) as store:
+        store.migrate()
+        with store.transaction() as other:
+            other.write(sa.text("LOCK TABLE pool IN EXCLUSIVE MODE"))
+            with pytest.raises(StoreError, match="lock timeout"):
+                add_pool(store, "during")
+        add_pool(store, "later")
+
+        assert pools(store) == ["later"]
+
+
+def test_connections_to_a_primary_that_became_a_standby_are_given_up(postgres):
+    with closing(Store(postgres.create_database(), SECRET_KEYS)) as store:
+        store.migrate()
+        with store.transaction() as tx:
+            tx.read(sa.text("SET default_transaction_read_only = on"))
+
+        with pytest.raises(StoreError, match="read-only"):
+            add_pool(store, "during")
+        add_pool(store, "later")
+
+        assert pools(store) == ["later"]

@@ -95,6 +95,9 @@ class Store:
             raise StoreError(f"All connections to the database {self.name} are in use.") from None
 
     def _name_outage(self, context: ExceptionContext) -> StoreError | None:
+        if getattr(context.original_exception, "sqlstate", None) == _READ_ONLY:
+            # After a failover this server is the standby, and new connections find the primary.
+            context.is_disconnect = True
         if _is_outage(context.sqlalchemy_exception):
             return StoreError(f"The database {self.name} failed: {context.original_exception}")
         return None
@@ -102,6 +105,7 @@ class Store:
 
 _FAULTS_OF_OURS = (sa.exc.IntegrityError, sa.exc.ProgrammingError, sa.exc.DataError)
 _PROGRAM_LIMIT_EXCEEDED = "54"
+_READ_ONLY = "25006"
 _TOO_MANY_PARAMETERS = re.compile("too many SQL variables|number of parameters must be")
 _SHUT_OUT = ("42501", "42P01")
 """A privilege was revoked, or a table dropped."""
@@ -118,10 +122,13 @@ def _is_outage(error: BaseException | None) -> bool:
 
 
 def _configure_postgresql(connection: Any, _record: object) -> None:
-    """A server's own defaults could lose a commit, or put a time beyond Python's calendar."""
+    """A server's own defaults could lose a commit, wait for ever, or give unreadable times."""
     connection.execute(
-        """
+        f"""
         SET TIME ZONE 'UTC';
+        SET DateStyle = 'ISO';
+        SET lock_timeout = {round(_LOCK_WAIT_SECONDS * 1000)};
+        SET default_transaction_isolation = 'read committed';
         SET client_encoding = 'UTF8';
         SELECT set_config('synchronous_commit', 'on', false)
         WHERE current_setting('synchronous_commit') = 'off'

@@ -45,6 +45,8 @@ def migrate(connection: sa.Connection) -> None:
         connection.exec_driver_sql("PRAGMA foreign_keys = OFF")
     Transaction(lambda: connection, Plans(connection.dialect)).begin()
     if not is_sqlite:
+        # Another replica's migration may take long.
+        connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
     if _known_revision(connection):
         upgrade(connection)
