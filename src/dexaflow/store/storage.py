@@ -114,8 +114,18 @@ def _write_durably(file: Path, source: Path) -> None:
     draft = file.with_name(f".{uuid4()}")
     try:
         shutil.copyfile(source, draft)
-        with draft.open("rb") as written:
-            os.fsync(written.fileno())
+        _sync(draft)
         draft.replace(file)
     finally:
         draft.unlink(missing_ok=True)
+    # A name is on disk only once its folder is, and this folder may be new as well.
+    _sync(file.parent)
+    _sync(file.parent.parent)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
