@@ -102,6 +102,30 @@ async def test_a_bad_file_gives_only_the_users_own_lines(project, text, line, me
     assert line is None or f'File "dag.py", line {line}' in result.error
 
 
+async def test_a_lambda_among_the_arguments_makes_no_new_version(project):
+    text = """
+import random
+shifted = [lambda: 0 for _ in range(random.randrange(1, 999))]
+with DAG("d"):
+    task(lambda key: key(1), task_id="call")(lambda x: x)
+"""
+    digests = set()
+    for _ in range(10):
+        digests.add((await parsed(project, text)).dags[0].digest)
+        assert (await project.run("call")).xcoms == {"return_value": 1}
+    assert len(digests) == 1
+
+
+async def test_a_dag_with_too_many_tasks_is_refused_by_name(project):
+    text = """
+import dexaflow.runtime.describe.dag
+dexaflow.runtime.describe.dag.MOST_TASKS = 2
+with DAG("d"):
+    [EmptyOperator(task_id=name) for name in "abc"]
+"""
+    assert "'d' has 3 tasks, and the limit is 2" in (await parsed(project, text)).error
+
+
 async def test_an_import_that_hangs_is_ended_and_shown_where(project):
     project.configure({"AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT": "1.5"})
     result = await parsed(project, "import re\nre.match('(a*)*b', 'a' * 99)")

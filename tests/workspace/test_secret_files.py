@@ -88,6 +88,7 @@ def test_quotes_and_comments_are_no_part_of_a_connection(tmp_path, value):
         ("c.json", '{"a": {"conn_type": "x", "extra": "s3cret"}}', "must be a JSON object"),
         ("c.yaml", "a: {host: h}", "needs a conn_type or a uri"),
         ("c.env", "a=x://\n\na=x://:s3cret@h", 'c.env:3: "a" is given twice'),
+        pytest.param("c.json", " " * (13 << 20), "12 MiB", id="large"),
         ("c.csv", "", "must end in .json, .yaml or .env"),
     ],
 )

@@ -1,5 +1,6 @@
 """The root command. A subcommand's module is imported only when it is the one that runs."""
 
+import errno
 import io
 import os
 import sys
@@ -46,6 +47,8 @@ COMMANDS = {
 }
 _EXAMPLES = "dexaflow new sales\ndexaflow lite\ndexaflow runs trigger sales --follow"
 
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
+
 
 def main() -> None:
     UsageError.exit_code = 1  # like all other bad input; 2 means that a run failed
@@ -55,10 +58,22 @@ def main() -> None:
     try:
         command(prog_name="dexaflow")
     except UserError as error:
-        from dexaflow.cli.terminal import notify
+        _fail(str(error))
+    except OSError as error:
+        # `tempfile` tries each folder, and keeps none of the reasons.
+        if error.errno not in _NO_ROOM and "No usable temporary" not in str(error):
+            raise
+        _fail(
+            f"{error.filename or 'A file'} could not be written: {error.strerror}. "
+            "Make room, or set DEXAFLOW_HOME to a folder on another disk."
+        )
 
-        notify(str(error))
-        sys.exit(1)
+
+def _fail(message: str) -> None:
+    from dexaflow.cli.terminal import notify
+
+    notify(message)
+    sys.exit(1)
 
 
 def _wanted() -> str | None:

@@ -73,6 +73,7 @@ class Turns:
         self._inbox: list[_Input] = []
         self._outage: str | None = None
         """What the store keeps failing with, which is logged once."""
+        self._is_losing_logs = False
         self._life: asyncio.Timeout | None = None
 
     def start(self) -> None:
@@ -200,8 +201,11 @@ class Turns:
     def write_log(self, chunk: LogChunk) -> None:
         try:
             self._logs.write(chunk)
+            self._is_losing_logs = False
         except OSError as error:
-            log.error("Part of the log %s is lost: %s", chunk.log_id, error)
+            if not self._is_losing_logs:
+                log.error("Tasks' output is lost until it can be written again: %s", error)
+            self._is_losing_logs = True
         for observer in self.observers:
             observer.logged(chunk)
 

@@ -1,13 +1,17 @@
 """A real Lite with a full disk, greedy tasks and hostile text."""
 
+import json
+import re
 import resource
+import subprocess
 import sys
+from pathlib import Path
 from urllib.parse import quote
 
 import psutil
 import pytest
 
-from tests.support.lite import running_lite, write_files
+from tests.support.lite import DEXAFLOW, running_lite, write_files
 from tests.support.waiting import eventually
 
 HOSTILE = (
@@ -42,6 +46,13 @@ DAGS = """
             for number in range(200_000):
                 print(number)
         hoard(), chatter()
+
+    with DAG("endless_output"):
+        @task
+        def pour():
+            for _ in range(2048):
+                os.write(1, (b"x" * 32767 + b"\\n") * 32)
+        pour()
 
     def complain(context):
         print("printed by the callback")
@@ -119,6 +130,64 @@ def test_a_task_out_of_memory_fails_alone_and_every_line_of_a_flood_arrives_in_o
     assert "MemoryError" in lite.api.get(f"/api/v2/{run}/taskInstances/hoard/logs/1").text
     printed = [line for line in lite.log(run, "chatter").splitlines() if line.isdigit()]
     assert printed == list(map(str, range(200_000)))
+
+
+@pytest.mark.slow
+def test_gigabytes_of_output_end_at_the_limit_and_fill_no_memory(lite):
+    run = lite.trigger("endless_output")
+
+    eventually(lambda: lite.get(run)["state"] == "success", timeout=280)
+    assert "reached its limit of 1,073,741,824 bytes" in lite.log(run, "pour")
+    for process in lite.processes():
+        peak = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+        assert int(peak[1]) < 500 * 1024
+    largest = max(lite.home.rglob("*.ndjson"), key=lambda file: file.stat().st_size)
+    assert largest.stat().st_size < 1025 << 20
+    largest.unlink()
+
+
+@pytest.mark.parametrize("command", [("lite", "--port", "0"), ("run", "dags/hard.py")])
+def test_a_start_on_a_full_disk_says_so(lite, tmp_path, command):
+    def leave_no_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+
+    ended = subprocess.run(
+        [*DEXAFLOW, *command],
+        cwd=lite.root,
+        env=lite.environ | {"DEXAFLOW_HOME": str(tmp_path)},
+        preexec_fn=leave_no_room,
+        capture_output=True,
+        text=True,
+    )
+
+    assert ended.returncode == 1
+    assert "could not be written" in ended.stderr
+    assert "Traceback" not in ended.stderr
+
+
+RUNS = "dags/gated/dagRuns"
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "limit"),
+    [
+        (RUNS, {"logical_date": None, "note": "n" * 1001}, "1000"),
+        (RUNS, {"logical_date": None, "dag_run_id": "r" * 251}, "250"),
+        (RUNS, {"logical_date": None, "conf": {"k": json.loads("[" * 101 + "]" * 101)}}, "100"),
+        (RUNS, {"logical_date": None, "conf": {"k": "x" * (16 << 20)}}, "16"),
+        ("variables", {"key": "k" * 251, "value": "v"}, "250"),
+        ("connections", {"connection_id": "c" * 201, "conn_type": "http"}, "200"),
+        ("pools", {"name": "p" * 257, "slots": 1}, "256"),
+        (f"{RUNS}?run_id_pattern={'r' * 1001}", None, "1,?000"),
+        (f"{RUNS}?{'state=queued&' * 501}", None, "500"),
+    ],
+    ids=["note", "run", "nesting", "body", "variable", "connection", "pool", "filter", "values"],
+)
+def test_a_request_past_a_limit_is_told_the_limit(lite, path, body, limit):
+    refusal = lite.api.request("POST" if body else "GET", f"/api/v2/{path}", json=body)
+
+    assert refusal.is_client_error
+    assert re.search(rf"\b{limit}\b", refusal.text), refusal.text[:300]
 
 
 def test_what_a_dags_callback_prints_and_logs_is_reached_from_its_run(lite):

@@ -46,7 +46,7 @@ class TriggerBody(Body):
     data_interval_end: ZonedMoment | None = None
     run_after: Moment | None = None
     conf: PlainObject | None = None
-    note: str | None = None
+    note: Note | None = None
     partition_key: str | None = None
     bundle_version: str | None = None
     drain_dag: bool = False
