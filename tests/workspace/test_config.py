@@ -175,3 +175,13 @@ def test_an_editor_judges_as_we_do():
     validator.validate(yaml.safe_load(FULL))
     assert not validator.is_valid({"dependancies": []})
     assert not validator.is_valid({"defaults": {"retries": -1}})
+
+
+def test_a_problem_is_shown_after_the_working_folder_has_gone(tmp_path, monkeypatch):
+    (gone := tmp_path / "gone").mkdir()
+    monkeypatch.chdir(gone)
+    gone.rmdir()
+    (file := tmp_path / "dexaflow.workspace.yaml").write_text("unknown: 1")
+    with pytest.raises(InvalidFilesError) as caught:
+        find_workspace(tmp_path)
+    assert str(caught.value).startswith(f"{file}:1: unknown key")

@@ -34,8 +34,10 @@ class InvalidFilesError(UserError):
 
 def shown(path: Path) -> str:
     """The path as the user would type it here."""
-    here = Path.cwd()
-    return str(path.relative_to(here) if path.is_relative_to(here) else path)
+    try:
+        return str(path.relative_to(Path.cwd()))
+    except (ValueError, FileNotFoundError):  # Lite may outlive the folder that it started in.
+        return str(path)
 
 
 def quoted(text: str) -> str:
