@@ -2,6 +2,11 @@
 
 Everything that changes a run goes through one `Scheduler`, which owns its event loop: a slow
 commit delays nothing but the next batch, and ways in call it from their own threads.
+
+- `loop` is its interface, `turns` its steps, and `batch` the work of one transaction.
+- `agents`, `inbound` and `requests/` handle what agents and their tasks say.
+- `catalog/` loads Lite's Dags, and `deployments/` a server's. `leadership` elects its leader.
+- `standalone` starts one for a single command, such as `dexaflow run`.
 """
 
 from typing import TYPE_CHECKING, Any
