@@ -5,7 +5,7 @@ from functools import partial
 from dexaflow.model.commands import ClearRun
 from dexaflow.model.dag import Dag, Version
 from dexaflow.model.data import XCom
-from dexaflow.model.lineage import AssetEvent, AssetRecord, ConsumedEvent
+from dexaflow.model.lineage import Arrival, AssetEvent, AssetRecord, ConsumedEvent, PartitionRun
 from dexaflow.model.protocol import LogChunk
 from dexaflow.model.retention import Cleaned
 from dexaflow.model.run import RunKey
@@ -85,6 +85,24 @@ def test_an_event_and_the_runs_that_consumed_it_go_together(rig):
     assert clean(rig, days=30) == Cleaned()
     rig.now += timedelta(days=50)
     assert clean(rig, days=30) == Cleaned(runs=2, tries=2, asset_events=1)
+
+
+def test_an_event_stays_while_a_partition_that_has_gathered_it_waits_for_others(rig):
+    rig.register(task("a"))
+    times = {"created_at": rig.now, "updated_at": rig.now}
+    waiting = PartitionRun(id=1, dag_id="sales", partition_key="day", mappers_digest="", **times)
+    waiting.arrivals.append(Arrival(event_id=2, asset_id=1, key="hour"))
+    with rig.store.transaction() as tx:
+        tx.save(
+            AssetRecord(id=1, name="x", uri="x", group="asset", **times),
+            *(AssetEvent(id=number, asset_id=1, timestamp=rig.now) for number in (1, 2)),
+            waiting,
+        )
+    rig.now += timedelta(days=50)
+
+    assert clean(rig, days=30) == Cleaned(asset_events=1)
+    with rig.store.transaction() as tx:
+        assert [event.id for event in tx.all(AssetEvent)] == [2]
 
 
 async def test_retention_cleans_by_itself(rig):

@@ -12,7 +12,7 @@ from dexaflow.model.run import RunKey
 from dexaflow.model.states import UNFINISHED_RUN_STATES
 from dexaflow.store.tables.access import audit_entry
 from dexaflow.store.tables.agents import execution
-from dexaflow.store.tables.assets import asset_event, consumed_event, queued_event
+from dexaflow.store.tables.assets import asset_event, consumed_event, partition_run, queued_event
 from dexaflow.store.tables.backfills import backfill
 from dexaflow.store.tables.dags import version
 from dexaflow.store.tables.runs import callback, run, task_instance
@@ -27,17 +27,17 @@ def count_expired(tx: Transaction, before: datetime) -> Cleaned:
         query = sa.select(sa.func.count()).select_from(rows).where(*conditions)
         return int(tx.read(query).scalar_one())
 
-    runs = _would_go(before)
+    runs = _would_go(tx, before)
     return Cleaned(
         runs=count(run, runs),
         tries=count(run.join(task_instance), runs),
-        asset_events=count(asset_event, _event_has_expired(before)),
+        asset_events=count(asset_event, _event_has_expired(tx, before)),
         audit_entries=count(audit_entry, audit_entry.c.at < before),
     )
 
 
 def delete_asset_events(tx: Transaction, before: datetime, limit: int) -> int:
-    return _delete_some(tx, asset_event, _event_has_expired(before), limit)
+    return _delete_some(tx, asset_event, _event_has_expired(tx, before), limit)
 
 
 def delete_audit_entries(tx: Transaction, before: datetime, limit: int) -> int:
@@ -66,7 +66,7 @@ def ids_in(
 def needed_bundles(tx: Transaction, before: datetime, *, without_expired_runs: bool) -> set[str]:
     """Those that a run may be cleared on, that were current since then, or that are a step back."""
     runs = sa.select(run.c.version_id).where(
-        ~_would_go(before) if without_expired_runs else sa.true()
+        ~_would_go(tx, before) if without_expired_runs else sa.true()
     )
     origins = tx.read(sa.select(version.c.origin).where(version.c.id.in_(runs))).scalars()
     needed = {origin.bundle for origin in origins if origin.bundle}
@@ -79,9 +79,9 @@ def needed_bundles(tx: Transaction, before: datetime, *, without_expired_runs: b
     return needed
 
 
-def _would_go(before: datetime) -> Condition:
+def _would_go(tx: Transaction, before: datetime) -> Condition:
     """A run, once the events that have expired are gone."""
-    lasting = sa.select(asset_event.c.id).where(~_event_has_expired(before))
+    lasting = sa.select(asset_event.c.id).where(~_event_has_expired(tx, before))
     consumed_lasting = _any_of(run, consumed_event, consumed_event.c.event_id.in_(lasting))
     return _has_expired(run, before) & ~consumed_lasting
 
@@ -99,12 +99,16 @@ def _has_expired(runs: sa.FromClause, before: datetime) -> Condition:
     )
 
 
-def _event_has_expired(before: datetime) -> Condition:
+def _event_has_expired(tx: Transaction, before: datetime) -> Condition:
     consumer, use = run.alias(), consumed_event.alias()
     is_its_run = (consumer.c.dag_id == use.c.dag_id) & (consumer.c.run_id == use.c.run_id)
     uses = sa.select(use.c.event_id).join(consumer, is_its_run)
+    waiting = sa.select(partition_run.c.arrivals).where(partition_run.c.run_id.is_(None))
+    gathered = [it.event_id for arrivals in tx.read(waiting).scalars() for it in arrivals]
     return sa.and_(
         asset_event.c.timestamp < before,
+        # As literals, of which a statement can have more than of parameters.
+        asset_event.c.id.not_in(sa.bindparam(None, gathered, sa.Integer, literal_execute=True)),
         ~sa.exists().where(queued_event.c.event_id == asset_event.c.id),
         ~uses.where(use.c.event_id == asset_event.c.id, ~_has_expired(consumer, before)).exists(),
     )
