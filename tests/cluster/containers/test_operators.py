@@ -128,22 +128,27 @@ def test_failing_a_task_stops_its_container(lite):
 
 def test_failing_a_deferred_task_deletes_its_pod(lite):
     run = start(lite, "stuck_in_pods")
+    until(lambda: lite.get(f"{run}/taskInstances/wait")["state"] == "deferred")
     until(lambda: "Checking pod" in lite.log(run, "wait"))
-    assert lite.get(f"{run}/taskInstances/wait")["state"] == "deferred"
     assert pods_of("stuck_in_pods")
     lite.send("PATCH", f"{run}/taskInstances/wait", {"new_state": "failed"})
     until(lambda: not pods_of("stuck_in_pods"))
 
 
-def test_a_deployed_dag_launches_pods_as_its_service_account(author, server):
+@pytest.fixture
+def deployed(author, server):
     kubectl("apply", "-f", EXAMPLES / "pod-launcher.yaml")
-    shutil.copytree(EXAMPLES / "dags" / "in_pods", author.root / "dags" / "in_pods")
+    project = shutil.copytree(EXAMPLES / "dags" / "in_pods", author.root / "dags" / "in_pods")
     extra = json.dumps({"in_cluster": True, "xcom_sidecar_container_image": BASE_IMAGE})
     connection = {"connection_id": "kubernetes_default", "conn_type": "kubernetes", "extra": extra}
     server.send("POST", "connections", connection)
     author.ok("deploy", "in_pods", "--active", UV_OFFLINE="1")
+    yield
+    author.ok("deploy", "--remove", "in_pods", "--yes")
+    server.send("DELETE", "connections/kubernetes_default")
+    shutil.rmtree(project)
 
-    run = assert_ships(server, "in_pods")
 
-    assert_deferred(server, run)
+def test_a_deployed_dag_launches_pods_as_its_service_account(server, deployed):
+    assert_deferred(server, assert_ships(server, "in_pods"))
     until(lambda: not pods_of("in_pods"))
