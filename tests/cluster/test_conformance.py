@@ -19,7 +19,9 @@ from tests.support.server import SECRET_KEY
 pytestmark = pytest.mark.cluster
 
 RECORDINGS = load(Suite.WRITTEN)
-AGENT = {"name": "agent", "env": [{"name": key, "value": it} for key, it in ENVIRON.items()]}
+# uv would seed a virtual environment from a package index, to which the lab has no route.
+VARIABLES = ENVIRON | {"AIRFLOW__STANDARD__VENV_INSTALL_METHOD": "pip"}
+AGENT = {"name": "agent", "env": [{"name": key, "value": it} for key, it in VARIABLES.items()]}
 WORKERS = {
     "slots": 16,
     "memory": "3Gi",

@@ -1,6 +1,9 @@
 """The pod that a task asks for, in its Dag file and in its project's YAML."""
 
 import json
+import subprocess
+import sys
+from uuid import uuid4
 
 import pytest
 
@@ -74,3 +77,12 @@ async def test_what_no_pod_can_have_is_an_error_of_the_file(project, config, tol
     error = (await parsed(project, f"work.override(executor_config={config})()")).error
     assert "Task 'work' cannot have its pod." in error
     assert told in error
+
+
+async def test_an_image_with_another_sdk_than_the_servers_asks_for_a_rebuild():
+    arguments = f"--id {uuid4()} --url ws://unused.invalid --slots 1 --lease 1 --sdk 99.0"
+    command = [sys.executable, "-m", "dexaflow.runtime.agent.in_pod", *arguments.split()]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "the server has 99.0" in done.stderr
+    assert "deploy --all --rebuild" in done.stderr
