@@ -71,7 +71,7 @@ class RestDriver:
         self.login = login
         self._services = services
         # No kept connections: a busy Airflow closes them just as they are reused.
-        self._http = httpx2.Client(
+        self.http = httpx2.Client(
             base_url=login.url, timeout=300, trust_env=False, headers={"Connection": "close"}
         )
 
@@ -83,7 +83,7 @@ class RestDriver:
     def log_in(self) -> None:
         """Wait until the server listens, and get a token."""
         token = self.wait_for("the server to start", self._ask_for_token, every=0.05)
-        self._http.headers["Authorization"] = f"Bearer {token}"
+        self.http.headers["Authorization"] = f"Bearer {token}"
 
     def dags(self) -> list[Dag]:
         return msgspec.convert(list(self._pages("/dags", "dags")), list[Dag])
@@ -124,7 +124,7 @@ class RestDriver:
     def _ask_for_token(self) -> str | None:
         credentials = {"username": self.login.username, "password": self.login.password}
         try:
-            response = self._http.post("/auth/token", json=credentials)
+            response = self.http.post("/auth/token", json=credentials)
         except httpx2.ConnectError:
             return None
         return str(response.raise_for_status().json()["access_token"])
@@ -137,7 +137,7 @@ class RestDriver:
             offset, total = offset + PAGE_SIZE, page["total_entries"]
 
     def _request(self, method: str, path: str, **options: Any) -> Any:
-        response = self._http.request(method, f"/api/v2{path}", **options)
+        response = self.http.request(method, f"/api/v2{path}", **options)
         if response.is_error:
             raise RuntimeError(f"{method} {path} gave {response.status_code}: {response.text}")
         return response.json()

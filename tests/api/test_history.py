@@ -4,7 +4,9 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
+from dexaflow.api import queries
 from dexaflow.model.dag import Version
+from dexaflow.model.data import XCom
 from dexaflow.model.states import RunState, TaskState
 from tests.api.story import RUN, TASKS
 from tests.support.records import NOW, run_of, try_of
@@ -28,6 +30,9 @@ REQUESTS = (
     "/ui/grid/ti_summaries/sales?run_ids=full",
     "/ui/gantt/sales/full",
     "/eventLogs?dag_id=sales&run_id=full",
+    "/dags/~/dagRuns/~/taskInstances?state=failed&cursor=&order_by=-id",
+    "/dags/~/dagRuns/~/taskInstances?limit=5",
+    "/dags/~/dagRuns/~/taskInstances/~/xcomEntries?limit=5&exclude_internal_keys=true",
     RUN,
     f"{TASKS}?cursor=&order_by=-id",
     f"{TASKS}/list/tries",
@@ -43,10 +48,12 @@ def add_history(store, days):
             run = run_of(
                 version, f"old_{day}", state=RunState.SUCCESS, run_after=date, logical_date=date
             )
-            tx.save(run, *(try_of(run, name, state=TaskState.SUCCESS) for name in "abc"))
+            tries = [try_of(run, name, state=TaskState.SUCCESS) for name in "abc"]
+            tx.save(run, *tries, XCom(try_id=tries[0].id, key="k", value=b"\x01", at=date))
 
 
-def test_no_request_of_the_home_page_the_dag_list_or_the_grid_reads_old_runs(busy):
+def test_no_request_of_the_home_page_the_dag_list_or_the_grid_reads_old_runs(busy, monkeypatch):
+    monkeypatch.setattr(queries, "_COUNTED_AHEAD", 10)
     steps = []
 
     @sa.event.listens_for(busy.rig.store._engine, "checkout")
@@ -63,3 +70,18 @@ def test_no_request_of_the_home_page_the_dag_list_or_the_grid_reads_old_runs(bus
     add_history(busy.rig.store, range(20, 420))
 
     assert [path for path in REQUESTS if work(path) > before[path] + 20] == []
+
+
+def test_paging_by_a_total_that_is_cut_short_still_reaches_the_end(busy, monkeypatch):
+    everything = "/dags/~/dagRuns/~/taskInstances"
+    whole = busy.column(everything, "id")
+    monkeypatch.setattr(queries, "_COUNTED_AHEAD", 2)
+
+    page = busy.get(everything, limit=3)
+    assert (page["total_entries"], page["total_entries_limit"]) == (5, 5)
+    found = []
+    while len(found) < page["total_entries"]:
+        page = busy.get(everything, limit=3, offset=len(found))
+        found += [each["id"] for each in page["task_instances"]]
+
+    assert found == whole

@@ -9,6 +9,7 @@ import jsonschema
 import yaml
 
 _FOLDER = distribution("apache-airflow-core").locate_file("airflow/api_fastapi/core_api/openapi")
+FILES = (_FOLDER / "_private_ui.yaml", _FOLDER / "v2-rest-api-generated.yaml")
 
 
 class Promise(NamedTuple):
@@ -32,8 +33,7 @@ def shape_of(path):
 
 @cache
 def _documents():
-    names = ("_private_ui.yaml", "v2-rest-api-generated.yaml")
-    return [yaml.load((_FOLDER / name).read_text(), yaml.CSafeLoader) for name in names]
+    return [yaml.load(file.read_text(), yaml.CSafeLoader) for file in FILES]
 
 
 @cache

@@ -7,9 +7,13 @@ from dexaflow.api.call import Call
 from dexaflow.api.masking import masked
 from dexaflow.api.views import Json
 from dexaflow.model.lineage import AssetEvent, AssetRole, AssetUse, run_reference
+from dexaflow.model.run import TaskInstance
 from dexaflow.store import Transaction
 from dexaflow.store.assets import assets_by_id, consuming_runs
 from dexaflow.store.browse.assets import USES, ListedAsset, last_consumed, memberships
+from dexaflow.store.browse.instances import NO_REGION, TRIES
+
+_NO_SOURCE = {"source_region_id": None, "source_region_index": None}
 
 
 def asset_views(call: Call, listed: Sequence[ListedAsset]) -> list[Json]:
@@ -45,6 +49,8 @@ def asset_views(call: Call, listed: Sequence[ListedAsset]) -> list[Json]:
 def event_views(call: Call, events: Sequence[AssetEvent]) -> list[Json]:
     assets = assets_by_id(call.tx, {event.asset_id for event in events})
     runs = consumer_views(call.tx, events)
+    source_ids = [event.source_try_id for event in events if event.source_try_id]
+    regions = {each.id: _source_region(each) for each in TRIES.all(call.tx, ids=source_ids)}
     return [
         {
             **event.reference(),
@@ -55,6 +61,7 @@ def event_views(call: Call, events: Sequence[AssetEvent]) -> list[Json]:
             "group": assets[event.asset_id].group,
             "extra": masked(event.extra, call.settings),
             "source_task_instance_id": event.source_try_id,
+            **regions.get(event.source_try_id or NO_REGION, _NO_SOURCE),
             "created_dagruns": runs[event.id],
         }
         for event in events
@@ -74,6 +81,14 @@ def consumer_views(tx: Transaction, events: Sequence[AssetEvent]) -> dict[int, l
     }
 
 
+def _source_region(source: TaskInstance) -> Json:
+    """The UI needs it for its link to a task instance in a loop."""
+    region_id = source.region_id or NO_REGION
+    return {"source_region_id": region_id, "source_region_index": source.region_index}
+
+
 def _use_view(use: AssetUse) -> Json:
-    view = {"dag_id": use.dag_id, "created_at": use.created_at, "updated_at": use.created_at}
-    return view if use.role is AssetRole.SCHEDULE else view | {"task_id": use.task_id}
+    view: Json = {"dag_id": use.dag_id, "created_at": use.created_at, "updated_at": use.created_at}
+    if use.role is not AssetRole.SCHEDULE:
+        view["task_id"] = use.task_id
+    return view if use.role is AssetRole.INLET else view | {"team_name": None}

@@ -104,7 +104,7 @@ def task_view(task: TaskSpec, spec: DagSpec, downstream: list[str]) -> Json:
         "execution_timeout": _time_delta(task.execution_timeout),
         "retry_delay": _time_delta(task.retry_delay),
         "downstream_task_ids": sorted(downstream),
-        "params": _params(spec.params | task.params),
+        "params": _params(spec.params, "dag") | _params(task.params, "task"),
         "class_ref": {"module_path": task.operator_module, "class_name": task.operator_class},
         "is_mapped": task.expansion is not None,
         "extra_links": sorted(task.extra_links),
@@ -149,13 +149,13 @@ def file_of(token: str) -> tuple[str, str]:
         raise NotFoundError("No file has this token.") from None
 
 
-def _params(params: Mapping[str, ParamSpec]) -> Json:
+def _params(params: Mapping[str, ParamSpec], source: str | None = None) -> Json:
     return {
         name: {
             "value": param.value,
             "schema": param.schema,
             "description": param.description,
-            "source": None,
+            "source": source,
         }
         for name, param in params.items()
     }

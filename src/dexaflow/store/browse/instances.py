@@ -109,6 +109,7 @@ TRIES = records(
     TaskInstance,
     filters={
         **_PLACE,
+        "ids": among(_tries.id),
         "run_ids": among(_tries.run_id),
         "task_ids": among(_tries.task_id),
         "is_current": whether(_tries.is_current),
