@@ -2,6 +2,8 @@
 
 import io
 import os
+import subprocess
+import sys
 import sysconfig
 import zipfile
 from collections.abc import Iterable, Iterator
@@ -34,6 +36,7 @@ class Packages:
             found = list(metadata.distributions(path=[str(site)]))
             self._ours = [each for each in found if (each.name, each.version) in ours]
             self._added = [each for each in found if (each.name, each.version) not in ours]
+        self._python = environment.python if environment else Path(sys.executable)
         self.python_version = site.parent.name.removeprefix("python")
         self._site = image.ENVIRONMENT / "lib" / site.parent.name / "site-packages"
 
@@ -75,14 +78,20 @@ class Packages:
     def _with_bytecode(
         self, site: Path, names: Iterable[str], into: PurePosixPath
     ) -> Iterator[tuple[PurePosixPath, Path]]:
+        """All of it, since a pod cannot write any, and a layer must not depend on what has run."""
         tag = "cpython-" + self.python_version.replace(".", "")
-        for name in names:
-            if not (file := site / name).is_file():
-                continue
-            yield into / name, file
-            bytecode = Path(name).parent / "__pycache__" / f"{file.stem}.{tag}.pyc"
-            if file.suffix == ".py" and _is_compiled_from(site / bytecode, file):
-                yield into / bytecode, site / bytecode
+        files = [Path(name) for name in names if (site / name).is_file()]
+        yield from ((into / file, site / file) for file in files)
+        sources = (file for file in files if file.suffix == ".py")
+        compiled = {it: it.parent / "__pycache__" / f"{it.stem}.{tag}.pyc" for it in sources}
+
+        def lacking() -> set[Path]:
+            return {it for it in compiled if not _is_compiled_from(site / compiled[it], site / it)}
+
+        if left_out := lacking():
+            _compile(self._python, [site / file for file in left_out])
+            left_out = lacking()
+        yield from ((into / compiled[it], site / compiled[it]) for it in compiled.keys() - left_out)
 
 
 def code(bundle: Bundle) -> Members:
@@ -102,6 +111,16 @@ def _belongs(name: str) -> bool:
     folder, _, file = name.rpartition("/")
     is_local = folder.endswith(".dist-info") and file in _LOCAL_RECORDS
     return not (name.startswith("..") or "__pycache__" in name or is_local)
+
+
+def _compile(python: Path, sources: Iterable[Path]) -> None:
+    """What is no valid Python, or lies in a folder that cannot be written to, stays as it is."""
+    subprocess.run(
+        [python, "-I", "-S", "-m", "compileall", "--invalidation-mode=timestamp", "-i", "-"],
+        input=b"\n".join(map(os.fsencode, sources)),
+        capture_output=True,
+        check=False,
+    )
 
 
 def _is_compiled_from(bytecode: Path, source: Path) -> bool:
