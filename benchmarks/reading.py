@@ -7,6 +7,7 @@ from functools import partial
 from benchmarks.figures import Figure, timed
 from benchmarks.systems import Server
 from benchmarks.workloads import wait_until_ended
+from dexaflow.client import Client
 
 REQUESTS_PER_REPEAT = 20
 
@@ -22,9 +23,12 @@ def reads(server: Server, repeats: int) -> Iterator[Figure]:
         "a log": f"{instances}/extract/logs/1",
     }
 
+    # The standard library's client, since the driver's own takes a millisecond a request.
+    client = Client(api.login.url, api.http.headers["Authorization"].removeprefix("Bearer "))
+
     def milliseconds(path: str) -> float:
         start = time.perf_counter()
-        api.get(path)
+        client.get(f"/api/v2{path}")
         return 1000 * (time.perf_counter() - start)
 
     for title, path in paths.items():

@@ -4,6 +4,7 @@ It fails on a 5xx, and on an answer that Airflow's OpenAPI files do not allow.
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -46,15 +47,25 @@ def main(examples: str = "25") -> int:
                 *("--exclude-path-regex", LEFT_OUT, "--continue-on-failure", "--no-shrink"),
             ]
             # Deleting comes last, so that the rest finds something to work on.
-            rounds = [(file, "--exclude-method") for file in FILES] + [
-                (FILES[-1], "--include-method")
-            ]
+            ui, public = (_mended(file, Path(scratch)) for file in FILES)
+            rounds = (
+                (ui, "--exclude-method"),
+                (public, "--exclude-method"),
+                (public, "--include-method"),
+            )
             environ = os.environ | {"NO_PROXY": "127.0.0.1"}
             codes = [
                 subprocess.call([*run, file, *options, choice, "DELETE"], cwd=scratch, env=environ)
                 for file, choice in rounds
             ]
     return max(codes)
+
+
+def _mended(file: Path, folder: Path) -> Path:
+    """Any task instance is also a `NewTaskResponse`, so Airflow's own answers fail this `oneOf`."""
+    choice = r"oneOf(?=:\s+- \$ref: '#/components/schemas/TaskInstanceResponse')"
+    (folder / file.name).write_text(re.sub(choice, "anyOf", file.read_text()))
+    return folder / file.name
 
 
 if __name__ == "__main__":

@@ -67,6 +67,7 @@ def test_a_loop_tells_how_it_ended(told):
     assert [each["decision_reason"] for each in loop["iterations"]] == ["at 1", "at 2"]
     assert told.column("/ui/grid/loop-history/sales/again", "iterations_ran") == [2]
     assert told.status("GET", "/ui/grid/loop/sales/full/check") == 422
+    assert told.status("GET", "/ui/grid/loop/sales/full/again", loop_region_id="odd") == 422
 
 
 def test_what_is_wired_to_a_group_goes_through_its_joins(told):

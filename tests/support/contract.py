@@ -69,7 +69,8 @@ def check(value, schema):
 def check_response(response):
     promise = _promise_for(response.request.method, response.request.url.raw_path.decode())
     is_json = response.headers.get("content-type", "").startswith("application/json")
-    if response.is_error and is_json:
+    is_promised = promise and str(response.status_code) in promise.operation["responses"]
+    if response.is_error and is_json and not is_promised:
         is_list = response.status_code == 422 and isinstance(response.json()["detail"], list)
         check(response.json(), "HTTPValidationError" if is_list else "HTTPExceptionResponse")
     elif promise and is_json:

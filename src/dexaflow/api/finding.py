@@ -83,7 +83,7 @@ class Place:
         }
 
 
-async def _place(
+def _place(
     dag_id: str,
     dag_run_id: str,
     task_id: str,

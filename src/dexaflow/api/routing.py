@@ -10,12 +10,12 @@ import anyio
 import msgspec
 from anyio.lowlevel import RunVar
 from fastapi import HTTPException, Request, Response
-from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from starlette.convertors import StringConvertor, register_url_convertor
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
+from dexaflow.api.arguments import Arguments
 from dexaflow.api.authentication import authenticate, require
 from dexaflow.api.call import Call
 from dexaflow.api.inputs import JsonRequest
@@ -26,6 +26,7 @@ from dexaflow.web.login import to_login, wants_page
 T = TypeVar("T")
 Handler = Callable[..., Any]
 H = TypeVar("H", bound=Handler)
+_RequestHandler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 PUBLIC = None
 """In place of a role, for what needs no login."""
@@ -131,33 +132,38 @@ class _PreparedRoute(APIRoute):
             name=operation.handler.__name__,
         )
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        validate_and_answer = super().get_route_handler()
+    def get_route_handler(self) -> _RequestHandler:
         dependants = (self.dependant, *self.dependant.dependencies)
-        parameters = {field.alias for each in dependants for field in each.query_params}
+        self._parameters = {field.alias for each in dependants for field in each.query_params}
+        if self._operation.is_plain_read:
+            return partial(self._read, Arguments(self.dependant))
+        return partial(self._handle, super().get_route_handler())
+
+    async def _read(self, arguments: Arguments, request: Request) -> Response:
+        operation, call = self._operation, self._call(request)
+
+        def answer() -> Any:
+            _admit(call, operation.role)
+            return operation.handler(call, **arguments.of(call.request))
+
+        return _response(operation, call, await in_thread(call, answer))
+
+    async def _handle(self, validate_and_answer: _RequestHandler, request: Request) -> Response:
         operation = self._operation
+        call = request.state.call = self._call(request)
+        # Before FastAPI's handler, so that a stranger's body is never read.
+        if operation.role is not PUBLIC:
+            try:
+                await in_thread(call, partial(_admit, call, operation.role))
+            except HTTPException:
+                if wants_page(request) and not operation.is_api and not hasattr(call, "user"):
+                    return to_login(request)
+                raise
+        return await validate_and_answer(call.request)
 
-        async def handle(plain: Request) -> Response:
-            request = JsonRequest(plain, operation.body_limit)
-            call = request.state.call = Call(self._services, request, self.name, parameters)
-            admit = partial(_admit, call, operation.role)
-            if operation.is_plain_read:
-                try:
-                    return await validate_and_answer(request)
-                except RequestValidationError:
-                    await in_thread(call, admit)
-                    raise
-            # Before FastAPI's handler, so that a stranger's body is never read.
-            if operation.role is not PUBLIC:
-                try:
-                    await in_thread(call, admit)
-                except HTTPException:
-                    if wants_page(request) and not operation.is_api and not hasattr(call, "user"):
-                        return to_login(request)
-                    raise
-            return await validate_and_answer(request)
-
-        return handle
+    def _call(self, request: Request) -> Call:
+        limited = JsonRequest(request, self._operation.body_limit)
+        return Call(self._services, limited, self.name, self._parameters)
 
 
 def _admit(call: Call, role: Role | None) -> None:
@@ -185,30 +191,24 @@ def json_response(value: Any, status: int = 200) -> Response:
     return Response(msgspec.json.encode(value), status, media_type="application/json")
 
 
+def _response(operation: Operation, call: Call, answer: Any) -> Response:
+    if isinstance(answer, Response):
+        return answer
+    is_empty = operation.status == 204
+    response = Response(None, 204) if is_empty else json_response(answer, operation.status)
+    response.background = call.afterwards
+    return response
+
+
 def _endpoint(operation: Operation) -> Callable[..., Awaitable[Response]]:
-    handler = operation.handler
+    handler, waits = operation.handler, operation.method != "GET"
     is_async = inspect.iscoroutinefunction(handler)
-
-    def respond(call: Call, answer: Any) -> Response:
-        if isinstance(answer, Response):
-            return answer
-        is_empty = operation.status == 204
-        response = Response(None, 204) if is_empty else json_response(answer, operation.status)
-        response.background = call.afterwards
-        return response
-
-    def read(call: Call, arguments: dict[str, Any]) -> Any:
-        _admit(call, operation.role)
-        return handler(call, **arguments)
 
     async def endpoint(call: Request, **arguments: Any) -> Response:
         own: Call = call.state.call
-        if operation.is_plain_read:
-            return respond(own, await in_thread(own, partial(read, own, arguments)))
         work = partial(handler, own, **arguments)
-        if is_async:
-            return respond(own, await work())
-        return respond(own, await in_thread(own, work, waits=operation.method != "GET"))
+        answer = await (work() if is_async else in_thread(own, work, waits=waits))
+        return _response(operation, own, answer)
 
     # FastAPI reads the handler's own parameters, and passes the request in place of the call.
     first, *rest = inspect.signature(handler).parameters.values()

@@ -38,11 +38,11 @@ from dexaflow.api.operations import (
 # A request is matched against each path in turn, so those that are polled come first.
 ROUTES = (
     runs.routes,
-    run_changes.routes,
+    logs.routes,
     instances.routes,
     grid.routes,
     dags.routes,
-    logs.routes,
+    run_changes.routes,
     xcoms.routes,
     statistics.routes,
     files.routes,

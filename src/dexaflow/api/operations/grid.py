@@ -10,11 +10,10 @@ from typing import Annotated, Any
 from uuid import UUID
 
 import msgspec
-from fastapi import Query, Response
+from fastapi import HTTPException, Query, Response
 
 from dexaflow.api.call import Call
 from dexaflow.api.finding import find_dag, find_run, find_version
-from dexaflow.api.inputs import invalid
 from dexaflow.api.operations.versions import FocusInQuery
 from dexaflow.api.routing import NDJSON, Routes
 from dexaflow.api.views import Json
@@ -120,16 +119,21 @@ def get_gantt_data(call: Call, dag_id: str, run_id: str) -> Json:
 
 @routes.get("/grid/loop/{dag_id}/{run_id}/{group_id}", Role.VIEWER)
 def get_loop_summary(
-    call: Call, dag_id: str, run_id: str, group_id: str, loop_region_id: UUID | None = None
+    call: Call, dag_id: str, run_id: str, group_id: str, loop_region_id: str | None = None
 ) -> Json:
+    """The schema gives its 422 a sentence, and no list of problems, so it reads the id itself."""
     run = find_run(call, dag_id, run_id)
     spec = call.version(run.version_id).spec
     if not (group := _group(spec, group_id)):
         raise NotFoundError(f"Task group {group_id!r} was not found")
     if not (loop := group.loop):
-        raise invalid(f"Task group {group_id!r} is not a loop", "path", "group_id")
+        raise HTTPException(422, f"Task group {group_id!r} is not a loop")
     region_id = _first_region(call, run, group_id)
-    if loop_region_id not in (None, region_id):
+    try:
+        asked = region_id if loop_region_id is None else UUID(loop_region_id)
+    except ValueError:
+        raise HTTPException(422, "loop_region_id is not a UUID.") from None
+    if asked != region_id:
         raise NotFoundError(f"The loop has no region {loop_region_id} in this run.")
     own = _of_loop(spec, group_id, tallies(call.tx, dag_id, [run_id]).get(run_id, []))
     decisions = results(call.tx, run.key, _DECISION_REASON, [loop.gate_task_id])

@@ -112,7 +112,9 @@ def get_callbacks_page(call: Call, dag_id: str, dag_run_id: str) -> Response:
         end = logs.tail(callback.id, logs.extents(callback.id), _SMALL)
         lines = decode_lines(b"".join(logs.read(callback.id, end)))
         subject = _task_of(callback) or dag_id
-        heading = f"{callback.created_at:%Y-%m-%d %H:%M:%S} UTC, {callback.kind} of {subject}"
+        heading = (
+            f"{callback.created_at:%Y-%m-%d %H:%M:%S} UTC, {subject}, {callback.kind} callback"
+        )
         texts = (describe(line) for line in lines if not line.is_chatter)
         sections.append("\n".join([f"── {heading}: {callback.state}", *texts]))
     return PlainTextResponse("\n\n".join(sections) or _NO_CALLBACKS)

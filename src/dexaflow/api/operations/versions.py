@@ -28,7 +28,7 @@ _TASK_ORDERS = (
 )
 
 
-async def _focus(
+def _focus(
     root: str | None = None,
     include_upstream: bool = False,
     include_downstream: bool = False,

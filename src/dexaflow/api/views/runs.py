@@ -13,7 +13,7 @@ from dexaflow.store.browse.runs import version_ids
 
 def run_views(call: Call, runs: Sequence[Run]) -> list[Json]:
     versions = versions_by_run(call, runs)
-    return [_view(run, versions[run.key]) for run in runs if versions[run.key]]
+    return [_view(run, own) for run in runs if (own := versions[run.key])]
 
 
 def run_view(call: Call, run: Run) -> Json:
