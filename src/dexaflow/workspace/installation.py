@@ -4,6 +4,7 @@ Linking installed files is faster than installing them again, gives exactly the 
 here, and needs no package index for Dexaflow itself, whether it came from a wheel or is editable.
 """
 
+import csv
 import hashlib
 import os
 import shutil
@@ -101,14 +102,20 @@ def stand_in(distribution: metadata.Distribution) -> str:
 def link_into(distribution: metadata.Distribution, site_packages: Path, same_python: bool) -> None:
     """Installs it into a virtual environment, with its bytecode if that is of use there."""
     source, environment = _site(distribution), site_packages.parents[2]
-    for file in map(str, distribution.files or []):
-        if file.startswith("../../../bin/"):
-            _copy_script(source / file, environment / "bin" / Path(file).name)
-        elif not file.startswith("..") and "__pycache__" not in file:
-            _link(source / file, site_packages / file)
-            if same_python and file.endswith(".py"):
-                bytecode = cache_from_source(file)
-                _link(source / bytecode, site_packages / bytecode)
+    # Names stay strings: there are 15,000, and making paths of them costs more than linking.
+    names = []
+    record = (distribution.read_text("RECORD") or "").splitlines()
+    for name, *_ in csv.reader(filter(None, record)):
+        if name.startswith("../../../bin/"):
+            _copy_script(source / name, environment / "bin" / Path(name).name)
+        elif not name.startswith("..") and "__pycache__" not in name:
+            names.append(name)
+            if same_python and name.endswith(".py"):
+                names.append(cache_from_source(name))
+    for folder in {name.rpartition("/")[0] for name in names}:
+        (site_packages / folder).mkdir(parents=True, exist_ok=True)
+    for name in names:
+        _link(f"{source}/{name}", f"{site_packages}/{name}")
 
 
 def _site(distribution: metadata.Distribution) -> Path:
@@ -128,11 +135,10 @@ def _copy_script(source: Path, target: Path) -> None:
     target.chmod(0o755)
 
 
-def _link(source: Path, target: Path) -> None:
-    if not source.exists() or target.exists():
-        return  # bytecode that was never compiled, or a file that two packages share
-    target.parent.mkdir(parents=True, exist_ok=True)
+def _link(source: str | Path, target: str | Path) -> None:
     try:
-        target.hardlink_to(source)
+        os.link(source, target)
+    except (FileNotFoundError, FileExistsError):
+        pass  # bytecode that was never compiled, or a file that two packages share
     except OSError:  # another file system, or another owner
         shutil.copy2(source, target)
