@@ -24,7 +24,8 @@ def exchange(ti: Any, day: str, **context: Any) -> None:
     ti.xcom_push("key", ti.xcom_pull(task_ids="produce"))
 
 
-with DAG("warm_up", start_date=datetime(2024, 1, 1), params={"limit": 1}):
+# Describing the first cron schedule compiles patterns, which each parse would otherwise repeat.
+with DAG("warm_up", schedule="30 4 * * 1-5", start_date=datetime(2024, 1, 1), params={"limit": 1}):
     produced = task(produce)()
     task(consume)(produced)
     task(consume).expand(value=produced)
