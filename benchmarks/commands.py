@@ -13,7 +13,7 @@ from benchmarks.figures import Figure
 from benchmarks.systems import Server
 from benchmarks.workloads import wait_until_ended
 
-_DAY = "--from-date 2025-01-0{n} --to-date 2025-01-0{n}"
+_DAY = "--from-date 2025-01-0{n} --to-date 2025-01-0{n}T23:00:00"
 _PASSWORD = "a password for the benchmark"
 
 
@@ -48,11 +48,11 @@ OPERATING = (
     _same("dags list"),
     Command("dags show", "etl", "tasks list etl"),
     Command("dags next-runs", "report", "dags next-execution report"),
-    _same("dags pause", "chain"),
-    Command("runs trigger", "chain --run-id held_{n}", "dags trigger chain --run-id held_{n}"),
+    _same("dags pause", "etl"),
+    Command("runs trigger", "etl --run-id held_{n}", "dags trigger etl --run-id held_{n}"),
     Command("runs why", "held_{n}"),
     Command("runs cancel", "held_{n}"),
-    _same("dags unpause", "chain"),
+    _same("dags unpause", "etl"),
     Command("runs list", "etl", "dags list-runs etl"),
     Command("runs status", "{run}", "tasks states-for-dag-run etl {run}"),
     Command("runs logs", "{run}"),

@@ -80,7 +80,7 @@ MEASURES = (
     Measure("pandas", workloads.PANDAS, heavy, _on(dexaflow=5, airflow=10), Section.RUNS),
     Measure("own_environment", projects.own_environment, heavy, _on(dexaflow=8), Section.RUNS),
     Measure("own_environment", projects.virtualenv_tasks, heavy, _on(airflow=8), Section.RUNS),
-    Measure("thousand", workloads.THOUSAND, heavy, _on(dexaflow=40, airflow=400), Section.RUNS),
+    Measure("thousand", workloads.THOUSAND, heavy, _on(dexaflow=40, airflow=550), Section.RUNS),
     Measure("commands", commands.on_lite, for_commands, _on(dexaflow=45), Section.COMMANDS),
     Measure("commands", commands.on_a_server, for_commands, _on(server=12), Section.COMMANDS),
     Measure("commands", commands.on_airflow, for_commands, _on(airflow=95), Section.COMMANDS),

@@ -24,16 +24,17 @@ _ROOM_FOR_LABELS = 1.5
 def draw(results: Results, path: Path) -> None:
     style = {"font.size": 10, "text.color": _INK, "svg.hashsalt": "the same ids each time"}
     with matplotlib.rc_context(style):
-        picture = Figure(figsize=(11, 4.4), layout="constrained")
+        picture = Figure(figsize=(11, 4.7), layout="constrained")
+        picture.get_layout_engine().set(w_pad=0.1, h_pad=0.07)
         bands = picture.subfigures(len(_GROUPS), hspace=0.06)
         for band, (heading, systems) in zip(bands, _GROUPS.items(), strict=True):
-            band.suptitle(heading, x=0.006, ha="left", weight="bold")
+            band.suptitle(heading, x=0.009, ha="left", weight="bold")
             panels = band.subplots(1, len(ON_EVERY_SYSTEM), sharey=True)
             for panel, workload in zip(panels, ON_EVERY_SYSTEM, strict=True):
                 _bars(panel, results, workload.title, systems)
             titles = [CONTENDERS[system].title.replace("`", "") for system in systems]
             panels[0].set_yticks(range(len(systems)), titles, ha="left", color=_INK)
-            panels[0].tick_params(axis="y", pad=125)
+            panels[0].tick_params(axis="y", pad=130)
             panels[0].set_ylim(len(systems) - 0.5, -0.5)
         note = "Seconds from the trigger to the end; less is better. Each panel has its own scale."
         picture.supxlabel(note, size=9, color="#57606a")
@@ -46,13 +47,14 @@ def _bars(panel: Axes, results: Results, title: str, systems: Sequence[str]) -> 
     for place, system in enumerate(systems):
         if figure := results.figure(system, title):
             is_ours = CONTENDERS[system].is_ours
-            bar = panel.barh(place, figure.value, height=0.7, color=_OURS if is_ours else _THEIRS)
+            colour = _OURS if is_ours else _THEIRS
+            # The edge keeps the shortest bars visible.
+            bar = panel.barh(place, figure.value, height=0.7, color=colour, edgecolor=colour)
             style = {"color": _OURS, "weight": "bold"} if is_ours else {}
             panel.bar_label(bar, [f"{rounded(figure.value)} s"], padding=3, **style)
             longest = max(longest, figure.value)
     panel.set_title(title, loc="left", size=10)
-    panel.set_xlim(0, _ROOM_FOR_LABELS * longest or 1)
+    panel.set_xlim(-0.01 * longest, _ROOM_FOR_LABELS * longest or 1)
     panel.set_xticks([])
     panel.tick_params(length=0)
-    panel.spines[["top", "right", "bottom"]].set_visible(False)
-    panel.spines["left"].set_color(_THEIRS)
+    panel.set_frame_on(False)

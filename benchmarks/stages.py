@@ -39,11 +39,11 @@ def heavy(system: System) -> AbstractContextManager[Server]:
 @contextmanager
 def for_commands(system: System) -> Iterator[Server]:
     """Apart, since commands change it. The three copies of the daily report stay paused."""
-    with project([EVERYDAY / "etl.py", EVERYDAY / "chain.py", REPORT]) as (dags, scratch):
+    with project([EVERYDAY / "etl.py", REPORT]) as (dags, scratch):
         for number in (1, 2):
             shutil.copy(REPORT, dags / f"unwanted_{number}.py")
         with system.serve(dags, scratch) as server:
-            _wait_for_dags(server, 5, every=0.2)
+            _wait_for_dags(server, 4, every=0.2)
             server.api.unpause("etl")
             yield server
 

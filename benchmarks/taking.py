@@ -95,9 +95,10 @@ def _limited(estimate: float) -> Iterator[None]:
     def give_up(*_: object) -> NoReturn:
         raise _OverdueError(f"This should take about {estimate:.0f} s, and has taken {limit} s.")
 
-    signal.signal(signal.SIGALRM, give_up)
+    previous = signal.signal(signal.SIGALRM, give_up)
     signal.alarm(limit)
     try:
         yield
     finally:
         signal.alarm(0)
+        signal.signal(signal.SIGALRM, previous)

@@ -37,6 +37,7 @@ class Dagster(Peer):
             "DAGSTER_POSTGRES_URL": site.database_url.replace("://", "+psycopg2://"),
             "DAGSTER_CODE_PORT": str(code_port),
             "DAGSTER_DISABLE_TELEMETRY": "1",
+            "DAGSTER_GRPC_TIMEOUT_SECONDS": "600",  # or a busy machine fails runs as they begin
         }
         Program(site.programs / "dagster", site.environ, site.folder)("instance", "migrate")
         code = ("api", "grpc", "--module-name=jobs", "--host=127.0.0.1", f"--port={code_port}")

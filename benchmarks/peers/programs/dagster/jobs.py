@@ -82,5 +82,6 @@ def layers():
 
 
 # Dagster's docs advise the fork server to cut the cost of a process.
-executor = dg.multiprocess_executor.configured({"start_method": {"forkserver": {}}})
+forkserver = {"preload_modules": [__name__, "dagster_postgres"]}
+executor = dg.multiprocess_executor.configured({"start_method": {"forkserver": forkserver}})
 definitions = dg.Definitions(jobs=[etl, chain, fan_out, layers], executor=executor)
