@@ -6,8 +6,16 @@ import re
 import pytest
 
 from dexaflow.cli.app import COMMANDS, _build
-from dexaflow.workspace.config import ProjectConfig, Target, WorkspaceConfig
+from dexaflow.workspace.config import (
+    PROJECT_FILE,
+    WORKSPACE_FILE,
+    ProjectConfig,
+    Target,
+    WorkspaceConfig,
+)
+from dexaflow.workspace.validation import validate
 from tests.docs.pages import NAMES, ROOT, Page
+from tests.support.files import DAG, write_files
 
 _COMMAND = re.compile(r"(?:^|&& |\| |uv run )dexaflow ([^|&#]+)")
 
@@ -67,6 +75,16 @@ def test_commands_have_the_options_that_they_are_shown_with(name):
 @pytest.mark.parametrize("text", ["rnu", "runs lsit", "run a --confg 1", "lite . [--prot 1]"])
 def test_a_misspelt_command_would_be_noticed(text):
     assert not is_understood(text)
+
+
+def test_the_yaml_files_that_are_shown_are_valid(tmp_path):
+    blocks = (block for name in NAMES for block in Page(name).blocks)
+    shown = [block for block in blocks if block.file in (PROJECT_FILE, WORKSPACE_FILE)]
+
+    assert shown
+    for block in shown:
+        files = {"dag.py": DAG, block.file: block.text}
+        assert validate(write_files(tmp_path / block.place, files)).errors == []
 
 
 def test_the_index_has_every_page():
