@@ -111,7 +111,7 @@ def test_the_configuration_page_has_every_key():
 @pytest.mark.parametrize("name", NAMES)
 def test_the_repos_files_that_are_named_exist(name):
     folders = ("benchmarks/", "charts/", "docs/", "examples/", "scripts/", "src/")
-    spans = Page(name).code_spans
+    spans = set(Page(name).code_spans) - {"benchmarks/results.json"}  # which a run makes
     paths = [it for it in spans if it.startswith(folders) and re.fullmatch(r"[\w./-]+", it)]
 
     assert [path for path in paths if not (ROOT / path).exists()] == []
