@@ -33,15 +33,25 @@ def idle_memory(engine: Engine, repeats: int) -> Iterator[Figure]:
 
 
 def deferred(server: Server, repeats: int) -> Iterator[Figure]:
+    yield from _waiting(server, "a time")
+
+
+def polling(server: Server, repeats: int) -> Iterator[Figure]:
+    """On Dexaflow a wait for a time needs no running trigger. Any other wait does."""
+    yield from _waiting(server, "a file")
+
+
+def _waiting(server: Server, awaited: str) -> Iterator[Figure]:
     api = server.api
-    run = api.trigger("deferred", {"width": DEFERRED_TASKS})
+    run = api.trigger("deferred", {"width": DEFERRED_TASKS, "awaited": awaited})
     api.wait_for(
         "every task to defer",
         lambda: api.count_task_instances(run, "deferred") == DEFERRED_TASKS,
         every=2,
         limit=4 * 3600,
     )
-    yield from footprint(server, f"{DEFERRED_TASKS:,} deferred tasks")
+    yield from footprint(server, f"{DEFERRED_TASKS:,} tasks deferred for {awaited}")
+    api.fail(run)
 
 
 def footprint(server: Engine, title: str, window: float = WINDOW_SECONDS) -> Iterator[Figure]:

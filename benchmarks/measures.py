@@ -75,8 +75,9 @@ MEASURES = (
     Measure("import_error", authoring.import_error, everyday, _on(dexaflow=4, airflow=5)),
     Measure("map_scaling", workloads.map_scaling, everyday,
             _on(dexaflow=400, server=550, airflow=4000)),
-    # Last on its stage, because its tasks go on waiting.
+    # Last on their stage, because the memory that they take is not all given back.
     Measure("deferred", footprint.deferred, everyday, _on(dexaflow=110, server=130, airflow=2000)),
+    Measure("polling", footprint.polling, everyday, _on(dexaflow=110, server=130, airflow=2000)),
     Measure("pandas", workloads.PANDAS, heavy, _on(dexaflow=5, airflow=10), Section.RUNS),
     Measure("own_environment", projects.own_environment, heavy, _on(dexaflow=8), Section.RUNS),
     Measure("own_environment", projects.virtualenv_tasks, heavy, _on(airflow=8), Section.RUNS),

@@ -108,6 +108,9 @@ class RestDriver:
     def refresh(self, run: Run) -> Run:
         return msgspec.convert(self._request("GET", _path(run)), Run)
 
+    def fail(self, run: Run) -> None:
+        self._request("PATCH", _path(run), json={"state": "failed"})
+
     def task_instances(self, run: Run) -> list[TaskInstance]:
         instances = self._pages(f"{_path(run)}/taskInstances", "task_instances", order_by="id")
         return msgspec.convert(list(instances), list[TaskInstance])

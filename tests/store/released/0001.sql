@@ -7,7 +7,7 @@ CREATE TABLE account (
 	CONSTRAINT account_pk PRIMARY KEY (username), 
 	CONSTRAINT account_role_ck CHECK (role IN ('viewer', 'operator', 'deployer', 'admin'))
 );
-INSERT INTO "account" VALUES('admin@dexaflow.local','admin','$argon2id$v=19$m=47104,t=1,p=1$D3pRVvvnL69NjEpqfMVA0w$9V7wlKtxYpA+u+cZDy5lttZsy3nGuqgF5FOlUXaqGQc','2027-01-02 12:26:43.877568');
+INSERT INTO "account" VALUES('admin@dexaflow.local','admin','$argon2id$v=19$m=47104,t=1,p=1$/La2yxARANQ7vCMWtPmibg$iToQcSYnH+pRe9xRUkTXl+cNqI6sybDUsnFjNml1J4g','2027-01-02 13:21:31.361934');
 CREATE TABLE agent (
 	id CHAR(32) NOT NULL, 
 	hostname TEXT NOT NULL, 
@@ -32,7 +32,7 @@ CREATE TABLE asset (
 	CONSTRAINT asset_pk PRIMARY KEY (id), 
 	CONSTRAINT asset_name_uri_uq UNIQUE (name, uri)
 );
-INSERT INTO "asset" VALUES(1,'totals','totals','asset','{}','[]',1,'2027-01-02 12:26:44.621646','2027-01-02 12:26:44.621646');
+INSERT INTO "asset" VALUES(1,'totals','totals','asset','{}','[]',1,'2027-01-02 13:21:35.615560','2027-01-02 13:21:35.615560');
 CREATE TABLE asset_alias (
 	id INTEGER NOT NULL, 
 	name TEXT NOT NULL, 
@@ -70,7 +70,7 @@ CREATE TABLE asset_event (
 	CONSTRAINT asset_event_pk PRIMARY KEY (id), 
 	CONSTRAINT asset_event_asset_id_fk FOREIGN KEY(asset_id) REFERENCES asset (id) ON DELETE CASCADE
 );
-INSERT INTO "asset_event" VALUES(1,1,'2027-01-02 12:26:46.095019','{}',NULL,NULL,'[]','finished','first','total',-1,'01a2d65ddcbd700494c721dafb06bd15');
+INSERT INTO "asset_event" VALUES(1,1,'2027-01-02 13:21:37.938440','{}',NULL,NULL,'[]','finished','first','total',-1,'01a2d69015ab700496fc9538c75fab27');
 CREATE TABLE asset_state_entry (
 	asset_id INTEGER NOT NULL, 
 	"key" TEXT NOT NULL, 
@@ -91,8 +91,8 @@ CREATE TABLE asset_use (
 	CONSTRAINT asset_use_dag_id_fk FOREIGN KEY(dag_id) REFERENCES dag (dag_id) ON DELETE CASCADE, 
 	CONSTRAINT asset_use_role_ck CHECK (role IN ('schedule', 'inlet', 'outlet'))
 );
-INSERT INTO "asset_use" VALUES(1,'finished','outlet','total','2027-01-02 12:26:44.621646');
-INSERT INTO "asset_use" VALUES(1,'waiting','schedule','','2027-01-02 12:26:44.621646');
+INSERT INTO "asset_use" VALUES(1,'finished','outlet','total','2027-01-02 13:21:35.615560');
+INSERT INTO "asset_use" VALUES(1,'waiting','schedule','','2027-01-02 13:21:35.615560');
 CREATE TABLE audit_entry (
 	id CHAR(32) NOT NULL, 
 	at DATETIME NOT NULL, 
@@ -105,11 +105,11 @@ CREATE TABLE audit_entry (
 	extra TEXT NOT NULL, 
 	CONSTRAINT audit_entry_pk PRIMARY KEY (id)
 );
-INSERT INTO "audit_entry" VALUES('01a2d65ddbee7000ade99c50e71d9dff','2027-01-02 12:26:45.102055','create_token','admin@dexaflow.local',NULL,NULL,NULL,NULL,'{"username":"admin@dexaflow.local","password":"***","method":"POST"}');
-INSERT INTO "audit_entry" VALUES('01a2d65ddc6a7000b61292c2574e5b89','2027-01-02 12:26:45.226017','post_variable','admin@dexaflow.local',NULL,NULL,NULL,NULL,'{"key":"region","value":"***","method":"POST"}');
-INSERT INTO "audit_entry" VALUES('01a2d65ddc84700082badd022486a1b2','2027-01-02 12:26:45.252130','post_connection','admin@dexaflow.local',NULL,NULL,NULL,NULL,'{"connection_id":"db","conn_type":"postgres","password":"***","method":"POST"}');
-INSERT INTO "audit_entry" VALUES('01a2d65ddc967000b31769f04585398c','2027-01-02 12:26:45.270365','post_pool','admin@dexaflow.local',NULL,NULL,NULL,NULL,'{"name":"small","slots":2,"method":"POST"}');
-INSERT INTO "audit_entry" VALUES('01a2d65ddcbd70008bd2faf4e3d7245f','2027-01-02 12:26:45.309324','trigger_dag_run','admin@dexaflow.local','finished','first',NULL,NULL,'{"logical_date":null,"conf":{"count":3},"method":"POST"}');
+INSERT INTO "audit_entry" VALUES('01a2d690147e70008865247d3408a906','2027-01-02 13:21:36.382303','create_token','admin@dexaflow.local',NULL,NULL,NULL,NULL,'{"username":"admin@dexaflow.local","password":"***","method":"POST"}');
+INSERT INTO "audit_entry" VALUES('01a2d69015277000b24136338652482a','2027-01-02 13:21:36.551209','post_variable','admin@dexaflow.local',NULL,NULL,NULL,NULL,'{"key":"region","value":"***","method":"POST"}');
+INSERT INTO "audit_entry" VALUES('01a2d69015447000a4c10d4193ecc569','2027-01-02 13:21:36.580294','post_connection','admin@dexaflow.local',NULL,NULL,NULL,NULL,'{"connection_id":"db","conn_type":"postgres","password":"***","method":"POST"}');
+INSERT INTO "audit_entry" VALUES('01a2d69015707000838661c88582ea98','2027-01-02 13:21:36.624278','post_pool','admin@dexaflow.local',NULL,NULL,NULL,NULL,'{"name":"small","slots":2,"method":"POST"}');
+INSERT INTO "audit_entry" VALUES('01a2d69015a87000a693ef25f4986fe6','2027-01-02 13:21:36.680998','trigger_dag_run','admin@dexaflow.local','finished','first',NULL,NULL,'{"logical_date":null,"conf":{"count":3},"method":"POST"}');
 CREATE TABLE backfill (
 	id INTEGER NOT NULL, 
 	dag_id TEXT NOT NULL, 
@@ -168,7 +168,7 @@ CREATE TABLE connection (
 	extra TEXT, 
 	CONSTRAINT connection_pk PRIMARY KEY (conn_id)
 );
-INSERT INTO "connection" VALUES('db','postgres',NULL,NULL,NULL,NULL,'gAAAAABrOO0FgR4sUCbqepwspiUQqlu_nHG8la24dVJhODfGHgyl42ZUhj68gQMrPRMyd5d8e7uuLParRrLFI8JwAtKmR7RAGw==',NULL,NULL);
+INSERT INTO "connection" VALUES('db','postgres',NULL,NULL,NULL,NULL,'gAAAAABrOPngE1Dlf89DfEcPex7kh8_nseZB9PVzsdMQUq_imkTqfXMrpWABexY1WPamD-tfoXvplkD4nMP2Q8aEMuZdrMRM6g==',NULL,NULL);
 CREATE TABLE consumed_event (
 	dag_id TEXT NOT NULL, 
 	run_id TEXT NOT NULL, 
@@ -177,7 +177,7 @@ CREATE TABLE consumed_event (
 	CONSTRAINT consumed_event_dag_id_run_id_fk FOREIGN KEY(dag_id, run_id) REFERENCES run (dag_id, run_id) ON DELETE CASCADE, 
 	CONSTRAINT consumed_event_event_id_fk FOREIGN KEY(event_id) REFERENCES asset_event (id) ON DELETE CASCADE
 );
-INSERT INTO "consumed_event" VALUES('waiting','asset_triggered__2027-01-02T12:26:46.095019+00:00_acd87868',1);
+INSERT INTO "consumed_event" VALUES('waiting','asset_triggered__2027-01-02T13:21:37.938440+00:00_97929488',1);
 CREATE TABLE dag (
 	dag_id TEXT NOT NULL, 
 	version_id CHAR(32) NOT NULL, 
@@ -198,8 +198,8 @@ CREATE TABLE dag (
 	CONSTRAINT dag_pk PRIMARY KEY (dag_id), 
 	CONSTRAINT dag_scheduling_state_ck CHECK (scheduling_state IN ('active', 'draining', 'paused'))
 );
-INSERT INTO "dag" VALUES('finished','01a2d65dda0d7000a8f0c1d0b3ced884','kept','kept.py','active',0,'2027-01-02 12:26:44.621646',1.44760780003707623109e-02,'finished','airflow','NullTimetable',NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "dag" VALUES('waiting','01a2d65dda0d70019cb1b6c031b526c9','kept','kept.py','active',0,'2027-01-02 12:26:44.621646',1.44760780003707623109e-02,'waiting','airflow','AssetTriggeredTimetable',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "dag" VALUES('finished','01a2d690117f700090b2f493ab0d33fd','kept','kept.py','active',0,'2027-01-02 13:21:35.615560',0.0646062889991299,'finished','airflow','NullTimetable',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "dag" VALUES('waiting','01a2d690117f70018a4c44fa41a2ac0a','kept','kept.py','active',0,'2027-01-02 13:21:35.615560',0.0646062889991299,'waiting','airflow','AssetTriggeredTimetable',NULL,NULL,NULL,NULL,NULL);
 CREATE TABLE dag_tag (
 	dag_id TEXT NOT NULL, 
 	name TEXT NOT NULL, 
@@ -288,7 +288,7 @@ CREATE TABLE input_request (
 	CONSTRAINT input_request_pk PRIMARY KEY (try_id), 
 	CONSTRAINT input_request_try_id_fk FOREIGN KEY(try_id) REFERENCES task_instance (id) ON DELETE CASCADE
 );
-INSERT INTO "input_request" VALUES('01a2d65ddfcf7003873d851555a968f2','Publish?',NULL,'["Approve","Reject"]',NULL,0,'{}','[]','2027-01-02 12:26:46.185011',NULL,NULL,NULL,'{}');
+INSERT INTO "input_request" VALUES('01a2d6901a927003848cc4809e3e6b3d','Publish?',NULL,'["Approve","Reject"]',NULL,0,'{}','[]','2027-01-02 13:21:38.044212',NULL,NULL,NULL,'{}');
 CREATE TABLE lease (
 	id INTEGER NOT NULL, 
 	generation INTEGER NOT NULL, 
@@ -360,23 +360,23 @@ CREATE TABLE region (
 	CONSTRAINT region_pk PRIMARY KEY (id), 
 	CONSTRAINT region_dag_id_run_id_fk FOREIGN KEY(dag_id, run_id) REFERENCES run (dag_id, run_id) ON DELETE CASCADE
 );
-INSERT INTO "region" VALUES('01a2d65ddcbd70029969a1a7dd3813cb','finished','first','double',NULL,NULL,NULL,0);
+INSERT INTO "region" VALUES('01a2d69015ab7002ae5d8099f4bd18d0','finished','first','double',NULL,NULL,NULL,0);
 CREATE TABLE rendered_fields (
 	try_id CHAR(32) NOT NULL, 
 	fields TEXT NOT NULL, 
 	CONSTRAINT rendered_fields_pk PRIMARY KEY (try_id), 
 	CONSTRAINT rendered_fields_try_id_fk FOREIGN KEY(try_id) REFERENCES task_instance (id) ON DELETE CASCADE
 );
-INSERT INTO "rendered_fields" VALUES('01a2d65ddcbd70018f31b8cb2e6e2e3c','{"templates_dict":null,"op_args":[],"op_kwargs":{}}');
-INSERT INTO "rendered_fields" VALUES('01a2d65ddcbd7003aad64785c5868ec7','{"templates_dict":null,"op_args":[],"op_kwargs":{"number":0}}');
-INSERT INTO "rendered_fields" VALUES('01a2d65dde4170008b6fc5c813a107a4','{"templates_dict":null,"op_args":[],"op_kwargs":{"number":1}}');
-INSERT INTO "rendered_fields" VALUES('01a2d65dde417001925e336c26cf4769','{"templates_dict":null,"op_args":[],"op_kwargs":{"number":2}}');
-INSERT INTO "rendered_fields" VALUES('01a2d65dded4700081648f29913b9a07','{"templates_dict":null,"op_args":[],"op_kwargs":{"number":0}}');
-INSERT INTO "rendered_fields" VALUES('01a2d65ddf0170008dfa36682c62da91','{"templates_dict":null,"op_args":[],"op_kwargs":{"number":2}}');
-INSERT INTO "rendered_fields" VALUES('01a2d65ddf0d7000939662653d38f8f1','{"templates_dict":null,"op_args":[],"op_kwargs":{"number":1}}');
-INSERT INTO "rendered_fields" VALUES('01a2d65ddcbd700494c721dafb06bd15','{"templates_dict":null,"op_args":["LazyXComSequence(<unevaluated length>)"],"op_kwargs":{}}');
-INSERT INTO "rendered_fields" VALUES('01a2d65ddfcf7002918d1bcabd5c0763','{"target_time":"2999-01-01"}');
-INSERT INTO "rendered_fields" VALUES('01a2d65ddfcf7003873d851555a968f2','{"subject":"Publish?","body":null}');
+INSERT INTO "rendered_fields" VALUES('01a2d69015ab7001b4ac8d38338553f8','{"templates_dict":null,"op_args":[],"op_kwargs":{}}');
+INSERT INTO "rendered_fields" VALUES('01a2d69015ab7003a4fa652fac0edf02','{"templates_dict":null,"op_args":[],"op_kwargs":{"number":0}}');
+INSERT INTO "rendered_fields" VALUES('01a2d690185c7000be12077dbf42d503','{"templates_dict":null,"op_args":[],"op_kwargs":{"number":1}}');
+INSERT INTO "rendered_fields" VALUES('01a2d690185c7001baaf1a5a5ee03a56','{"templates_dict":null,"op_args":[],"op_kwargs":{"number":2}}');
+INSERT INTO "rendered_fields" VALUES('01a2d69019bc7000a56b7c40e1a55c3a','{"templates_dict":null,"op_args":[],"op_kwargs":{"number":1}}');
+INSERT INTO "rendered_fields" VALUES('01a2d69019c470009bc1fe4bf7ff99f3','{"templates_dict":null,"op_args":[],"op_kwargs":{"number":0}}');
+INSERT INTO "rendered_fields" VALUES('01a2d6901a23700090deeb1199dec908','{"templates_dict":null,"op_args":[],"op_kwargs":{"number":2}}');
+INSERT INTO "rendered_fields" VALUES('01a2d69015ab700496fc9538c75fab27','{"templates_dict":null,"op_args":["LazyXComSequence(<unevaluated length>)"],"op_kwargs":{}}');
+INSERT INTO "rendered_fields" VALUES('01a2d6901a927003848cc4809e3e6b3d','{"subject":"Publish?","body":null}');
+INSERT INTO "rendered_fields" VALUES('01a2d6901a927002826390bccb058f3d','{"target_time":"2999-01-01"}');
 CREATE TABLE replica (
 	id CHAR(32) NOT NULL, 
 	host TEXT NOT NULL, 
@@ -416,8 +416,8 @@ CREATE TABLE run (
 	CONSTRAINT run_run_type_ck CHECK (run_type IN ('manual', 'scheduled', 'backfill', 'operator_triggered', 'asset_triggered', 'asset_materialization')), 
 	CONSTRAINT run_triggered_by_ck CHECK (triggered_by IN ('cli', 'operator', 'rest_api', 'ui', 'test', 'timetable', 'asset', 'backfill'))
 );
-INSERT INTO "run" VALUES('01a2d65ddcbd700090ad3db5db63c9dd','finished','first','01a2d65dda0d7000a8f0c1d0b3ced884','success','manual','rest_api','admin@dexaflow.local','{"count":3}',NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,'2027-01-02 12:26:45.309722','2027-01-02 12:26:45.309722','2027-01-02 12:26:45.309722','2027-01-02 12:26:46.095019');
-INSERT INTO "run" VALUES('01a2d65ddfcf7000a8acc15202007e9e','waiting','asset_triggered__2027-01-02T12:26:46.095019+00:00_acd87868','01a2d65dda0d70019cb1b6c031b526c9','running','asset_triggered','asset',NULL,'{}',NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,'2027-01-02 12:26:46.095019','2027-01-02 12:26:46.095019','2027-01-02 12:26:46.095019',NULL);
+INSERT INTO "run" VALUES('01a2d69015ab70008b34401bb1398f03','finished','first','01a2d690117f700090b2f493ab0d33fd','success','manual','rest_api','admin@dexaflow.local','{"count":3}',NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,'2027-01-02 13:21:36.683460','2027-01-02 13:21:36.683460','2027-01-02 13:21:36.683460','2027-01-02 13:21:37.938440');
+INSERT INTO "run" VALUES('01a2d6901a927000a8f4c0592d11597f','waiting','asset_triggered__2027-01-02T13:21:37.938440+00:00_97929488','01a2d690117f70018a4c44fa41a2ac0a','running','asset_triggered','asset',NULL,'{}',NULL,0,NULL,NULL,NULL,NULL,NULL,NULL,'2027-01-02 13:21:37.938440','2027-01-02 13:21:37.938440','2027-01-02 13:21:37.938440',NULL);
 CREATE TABLE secret_grant (
 	codebase TEXT NOT NULL, 
 	connections TEXT, 
@@ -467,16 +467,16 @@ CREATE TABLE task_instance (
 	CONSTRAINT task_instance_place_ck CHECK (iteration >= 0 AND map_index >= -1 AND try_number >= 0), 
 	CONSTRAINT task_instance_state_ck CHECK (state IN ('none', 'scheduled', 'queued', 'running', 'restarting', 'up_for_retry', 'up_for_reschedule', 'deferred', 'awaiting_input', 'success', 'failed', 'skipped', 'upstream_failed', 'removed'))
 );
-INSERT INTO "task_instance" VALUES('01a2d65ddcbd70018f31b8cb2e6e2e3c','finished','first','numbers',0,-1,NULL,1,'01a2d65dda0d7000a8f0c1d0b3ced884','success',NULL,1,0,NULL,0,0,NULL,NULL,3,NULL,'2027-01-02 12:26:45.309722','2027-01-02 12:26:45.309722','2027-01-02 12:26:45.650059','2027-01-02 12:26:45.691668','2027-01-02 12:26:45.697146',NULL,NULL,31566,'numbers','_PythonDecoratedOperator','@task','default_pool',1,'default',3,NULL,NULL);
-INSERT INTO "task_instance" VALUES('01a2d65ddcbd7003aad64785c5868ec7','finished','first','double',0,0,'01a2d65ddcbd70029969a1a7dd3813cb',0,'01a2d65dda0d7000a8f0c1d0b3ced884','failed',NULL,1,1,NULL,0,0,NULL,NULL,NULL,NULL,'2027-01-02 12:26:45.697146','2027-01-02 12:26:45.697146','2027-01-02 12:26:45.720831','2027-01-02 12:26:45.815579','2027-01-02 12:26:45.844664',NULL,NULL,31567,'double','_PythonDecoratedOperator','@task','default_pool',1,'default',2,NULL,NULL);
-INSERT INTO "task_instance" VALUES('01a2d65ddcbd700494c721dafb06bd15','finished','first','total',0,-1,NULL,1,'01a2d65dda0d7000a8f0c1d0b3ced884','success',NULL,1,0,NULL,0,0,NULL,NULL,NULL,NULL,'2027-01-02 12:26:45.993571','2027-01-02 12:26:45.993571','2027-01-02 12:26:46.001565','2027-01-02 12:26:46.093943','2027-01-02 12:26:46.095019',NULL,NULL,31573,'total','_PythonDecoratedOperator','@task','default_pool',1,'default',1,NULL,NULL);
-INSERT INTO "task_instance" VALUES('01a2d65dde4170008b6fc5c813a107a4','finished','first','double',0,1,'01a2d65ddcbd70029969a1a7dd3813cb',0,'01a2d65dda0d7000a8f0c1d0b3ced884','failed',NULL,1,1,NULL,0,0,NULL,NULL,NULL,NULL,'2027-01-02 12:26:45.697146','2027-01-02 12:26:45.697146','2027-01-02 12:26:45.720979','2027-01-02 12:26:45.875907','2027-01-02 12:26:45.901155',NULL,NULL,31568,'double','_PythonDecoratedOperator','@task','default_pool',1,'default',2,NULL,NULL);
-INSERT INTO "task_instance" VALUES('01a2d65dde417001925e336c26cf4769','finished','first','double',0,2,'01a2d65ddcbd70029969a1a7dd3813cb',0,'01a2d65dda0d7000a8f0c1d0b3ced884','failed',NULL,1,1,NULL,0,0,NULL,NULL,NULL,NULL,'2027-01-02 12:26:45.697146','2027-01-02 12:26:45.697146','2027-01-02 12:26:45.757771','2027-01-02 12:26:45.853452','2027-01-02 12:26:45.889735',NULL,NULL,31569,'double','_PythonDecoratedOperator','@task','default_pool',1,'default',2,NULL,NULL);
-INSERT INTO "task_instance" VALUES('01a2d65dded4700081648f29913b9a07','finished','first','double',0,0,'01a2d65ddcbd70029969a1a7dd3813cb',1,'01a2d65dda0d7000a8f0c1d0b3ced884','success',NULL,2,1,NULL,0,0,NULL,NULL,1,NULL,'2027-01-02 12:26:45.844664','2027-01-02 12:26:45.844664','2027-01-02 12:26:45.861501','2027-01-02 12:26:45.928838','2027-01-02 12:26:45.931965',NULL,NULL,31570,'double','_PythonDecoratedOperator','@task','default_pool',1,'default',2,NULL,NULL);
-INSERT INTO "task_instance" VALUES('01a2d65ddf0170008dfa36682c62da91','finished','first','double',0,2,'01a2d65ddcbd70029969a1a7dd3813cb',1,'01a2d65dda0d7000a8f0c1d0b3ced884','success',NULL,2,1,NULL,0,0,NULL,NULL,1,NULL,'2027-01-02 12:26:45.889735','2027-01-02 12:26:45.889735','2027-01-02 12:26:45.899451','2027-01-02 12:26:45.957224','2027-01-02 12:26:45.969004',NULL,NULL,31571,'double','_PythonDecoratedOperator','@task','default_pool',1,'default',2,NULL,NULL);
-INSERT INTO "task_instance" VALUES('01a2d65ddf0d7000939662653d38f8f1','finished','first','double',0,1,'01a2d65ddcbd70029969a1a7dd3813cb',1,'01a2d65dda0d7000a8f0c1d0b3ced884','success',NULL,2,1,NULL,0,0,NULL,NULL,1,NULL,'2027-01-02 12:26:45.901155','2027-01-02 12:26:45.901155','2027-01-02 12:26:45.913874','2027-01-02 12:26:45.992516','2027-01-02 12:26:45.993571',NULL,NULL,31572,'double','_PythonDecoratedOperator','@task','default_pool',1,'default',2,NULL,NULL);
-INSERT INTO "task_instance" VALUES('01a2d65ddfcf7002918d1bcabd5c0763','waiting','asset_triggered__2027-01-02T12:26:46.095019+00:00_acd87868','deferred',0,-1,NULL,1,'01a2d65dda0d70019cb1b6c031b526c9','deferred',NULL,1,0,NULL,0,0,NULL,'{"method":"execute_complete"}',NULL,NULL,'2027-01-02 12:26:46.095019','2027-01-02 12:26:46.095019','2027-01-02 12:26:46.122935',NULL,'2027-01-02 12:26:46.219845',NULL,NULL,31574,'deferred','DateTimeSensorAsync','DateTimeSensorAsync','default_pool',1,'default',1,NULL,NULL);
-INSERT INTO "task_instance" VALUES('01a2d65ddfcf7003873d851555a968f2','waiting','asset_triggered__2027-01-02T12:26:46.095019+00:00_acd87868','asks',0,-1,NULL,1,'01a2d65dda0d70019cb1b6c031b526c9','awaiting_input',NULL,1,0,NULL,0,0,NULL,'{"method":"execute_complete"}',NULL,NULL,'2027-01-02 12:26:46.095019','2027-01-02 12:26:46.095019','2027-01-02 12:26:46.123054',NULL,'2027-01-02 12:26:46.261605',NULL,NULL,31575,'asks','ApprovalOperator','ApprovalOperator','default_pool',1,'default',1,NULL,NULL);
+INSERT INTO "task_instance" VALUES('01a2d69015ab7001b4ac8d38338553f8','finished','first','numbers',0,-1,NULL,1,'01a2d690117f700090b2f493ab0d33fd','success',NULL,1,0,NULL,0,0,NULL,NULL,3,NULL,'2027-01-02 13:21:36.683460','2027-01-02 13:21:36.683460','2027-01-02 13:21:37.326451','2027-01-02 13:21:37.371003','2027-01-02 13:21:37.372672',NULL,NULL,10428,'numbers','_PythonDecoratedOperator','@task','default_pool',1,'default',3,NULL,NULL);
+INSERT INTO "task_instance" VALUES('01a2d69015ab7003a4fa652fac0edf02','finished','first','double',0,0,'01a2d69015ab7002ae5d8099f4bd18d0',0,'01a2d690117f700090b2f493ab0d33fd','failed',NULL,1,1,NULL,0,0,NULL,NULL,NULL,NULL,'2027-01-02 13:21:37.372672','2027-01-02 13:21:37.372672','2027-01-02 13:21:37.393524','2027-01-02 13:21:37.670905','2027-01-02 13:21:37.732818',NULL,NULL,10429,'double','_PythonDecoratedOperator','@task','default_pool',1,'default',2,NULL,NULL);
+INSERT INTO "task_instance" VALUES('01a2d69015ab700496fc9538c75fab27','finished','first','total',0,-1,NULL,1,'01a2d690117f700090b2f493ab0d33fd','success',NULL,1,0,NULL,0,0,NULL,NULL,NULL,NULL,'2027-01-02 13:21:37.861783','2027-01-02 13:21:37.861783','2027-01-02 13:21:37.881302','2027-01-02 13:21:37.937558','2027-01-02 13:21:37.938440',NULL,NULL,10442,'total','_PythonDecoratedOperator','@task','default_pool',1,'default',1,NULL,NULL);
+INSERT INTO "task_instance" VALUES('01a2d690185c7000be12077dbf42d503','finished','first','double',0,1,'01a2d69015ab7002ae5d8099f4bd18d0',0,'01a2d690117f700090b2f493ab0d33fd','failed',NULL,1,1,NULL,0,0,NULL,NULL,NULL,NULL,'2027-01-02 13:21:37.372672','2027-01-02 13:21:37.372672','2027-01-02 13:21:37.407339','2027-01-02 13:21:37.650425','2027-01-02 13:21:37.724593',NULL,NULL,10431,'double','_PythonDecoratedOperator','@task','default_pool',1,'default',2,NULL,NULL);
+INSERT INTO "task_instance" VALUES('01a2d690185c7001baaf1a5a5ee03a56','finished','first','double',0,2,'01a2d69015ab7002ae5d8099f4bd18d0',0,'01a2d690117f700090b2f493ab0d33fd','failed',NULL,1,1,NULL,0,0,NULL,NULL,NULL,NULL,'2027-01-02 13:21:37.372672','2027-01-02 13:21:37.372672','2027-01-02 13:21:37.461991','2027-01-02 13:21:37.761477','2027-01-02 13:21:37.827851',NULL,NULL,10433,'double','_PythonDecoratedOperator','@task','default_pool',1,'default',2,NULL,NULL);
+INSERT INTO "task_instance" VALUES('01a2d69019bc7000a56b7c40e1a55c3a','finished','first','double',0,1,'01a2d69015ab7002ae5d8099f4bd18d0',1,'01a2d690117f700090b2f493ab0d33fd','success',NULL,2,1,NULL,0,0,NULL,NULL,1,NULL,'2027-01-02 13:21:37.724593','2027-01-02 13:21:37.724593','2027-01-02 13:21:37.734448','2027-01-02 13:21:37.799402','2027-01-02 13:21:37.804131',NULL,NULL,10434,'double','_PythonDecoratedOperator','@task','default_pool',1,'default',2,NULL,NULL);
+INSERT INTO "task_instance" VALUES('01a2d69019c470009bc1fe4bf7ff99f3','finished','first','double',0,0,'01a2d69015ab7002ae5d8099f4bd18d0',1,'01a2d690117f700090b2f493ab0d33fd','success',NULL,2,1,NULL,0,0,NULL,NULL,1,NULL,'2027-01-02 13:21:37.732818','2027-01-02 13:21:37.732818','2027-01-02 13:21:37.740647','2027-01-02 13:21:37.791054','2027-01-02 13:21:37.804131',NULL,NULL,10437,'double','_PythonDecoratedOperator','@task','default_pool',1,'default',2,NULL,NULL);
+INSERT INTO "task_instance" VALUES('01a2d6901a23700090deeb1199dec908','finished','first','double',0,2,'01a2d69015ab7002ae5d8099f4bd18d0',1,'01a2d690117f700090b2f493ab0d33fd','success',NULL,2,1,NULL,0,0,NULL,NULL,1,NULL,'2027-01-02 13:21:37.827851','2027-01-02 13:21:37.827851','2027-01-02 13:21:37.834807','2027-01-02 13:21:37.860553','2027-01-02 13:21:37.861783',NULL,NULL,10441,'double','_PythonDecoratedOperator','@task','default_pool',1,'default',2,NULL,NULL);
+INSERT INTO "task_instance" VALUES('01a2d6901a927002826390bccb058f3d','waiting','asset_triggered__2027-01-02T13:21:37.938440+00:00_97929488','deferred',0,-1,NULL,1,'01a2d690117f70018a4c44fa41a2ac0a','deferred',NULL,1,0,NULL,0,0,NULL,'{"method":"execute_complete"}',NULL,NULL,'2027-01-02 13:21:37.938440','2027-01-02 13:21:37.938440','2027-01-02 13:21:37.958239',NULL,'2027-01-02 13:21:38.088686',NULL,NULL,10444,'deferred','DateTimeSensorAsync','DateTimeSensorAsync','default_pool',1,'default',1,NULL,NULL);
+INSERT INTO "task_instance" VALUES('01a2d6901a927003848cc4809e3e6b3d','waiting','asset_triggered__2027-01-02T13:21:37.938440+00:00_97929488','asks',0,-1,NULL,1,'01a2d690117f70018a4c44fa41a2ac0a','awaiting_input',NULL,1,0,NULL,0,0,NULL,'{"method":"execute_complete"}',NULL,NULL,'2027-01-02 13:21:37.938440','2027-01-02 13:21:37.938440','2027-01-02 13:21:37.958333',NULL,'2027-01-02 13:21:38.113017',NULL,NULL,10446,'asks','ApprovalOperator','ApprovalOperator','default_pool',1,'default',1,NULL,NULL);
 CREATE TABLE task_state_entry (
 	dag_id TEXT NOT NULL, 
 	run_id TEXT NOT NULL, 
@@ -499,7 +499,7 @@ CREATE TABLE token (
 	CONSTRAINT token_pk PRIMARY KEY (id), 
 	CONSTRAINT token_username_fk FOREIGN KEY(username) REFERENCES account (username) ON DELETE CASCADE
 );
-INSERT INTO "token" VALUES('90e46a5d74ef30dd408807fa236bff96','admin@dexaflow.local','login','2027-01-02 12:26:45.093793','2027-01-03 12:26:45.093793');
+INSERT INTO "token" VALUES('d13ac23bb4f679016113c8bc734a13df','admin@dexaflow.local','login','2027-01-02 13:21:36.374329','2027-01-03 13:21:36.374329');
 CREATE TABLE "trigger" (
 	try_id CHAR(32) NOT NULL, 
 	classpath TEXT NOT NULL, 
@@ -508,14 +508,14 @@ CREATE TABLE "trigger" (
 	CONSTRAINT trigger_pk PRIMARY KEY (try_id), 
 	CONSTRAINT trigger_try_id_fk FOREIGN KEY(try_id) REFERENCES task_instance (id) ON DELETE CASCADE
 );
-INSERT INTO "trigger" VALUES('01a2d65ddfcf7002918d1bcabd5c0763','airflow.providers.standard.triggers.temporal.DateTimeTrigger','gAAAAABrOO0G__KqklTjO9JmmxZ0sE0pLVVtFrfK6eRrNwUDK4Rqv7sUaLxUstIoJ9-Ui96epyy-TaQNiMJ2uVF2jM3J1o-JipSTQTys7PGoVvuN58k-nT-8WmkvNeklVSsoeSc3FB5kLsmO6tZ6ryU9hI7SA_TOTiaVvdAKMRwE088F8KAIbvaxdQsQ-nYuJUwpNiMrpaN4DXBmhdze04VRAqqtdVGZSM8nK1QVccO8zyl-1fd14gkX3ZnClRE10wmK3YB5cC6C__m29LQ4k6j3-XOgJP0HBUG8RrytYJYm1KU0cnwtxYLZ0VwM6tjtwQkAf3mL3n4pcuCqJc8ZZ_iYsMODJ5p0yQ==','2027-01-02 12:26:46.219845');
+INSERT INTO "trigger" VALUES('01a2d6901a927002826390bccb058f3d','airflow.providers.standard.triggers.temporal.DateTimeTrigger','gAAAAABrOPnihqV7kVxUTfdm6Dus3qc8dLm2nP5xJDgsAnG_k4s3nmgq8Z4LAlBuuwyOwkQREf39mtFLG8KAc9oErS8pI79KvJC1X6v4f67rDEd9p5Avxeg47pOh3k8wBUn4eIgjgrb92gNaztVxA7alh1-VUKMEqBT0oxqm75WE9Y4a1JDyu2LKU5e2UK3oe98cHbDEbznVhPeSEyA_guUgVnf_DApGN6UFktIbGLGAK1A6gXAbeWryrOtu3D2g3xpnkF0sdAntEVK2GXXyp5HQzAGxx6GbVT9T7lo8JTEGwLjyJ-biSIsg1RLyHeTKBBFGoTBjlDQ7_cf54a7JdEQlmaQ8ZIWtIA==','2027-01-02 13:21:38.088686');
 CREATE TABLE variable (
 	"key" TEXT NOT NULL, 
 	value TEXT, 
 	description TEXT, 
 	CONSTRAINT variable_pk PRIMARY KEY ("key")
 );
-INSERT INTO "variable" VALUES('region','gAAAAABrOO0FQj9pL2L4uC_CSv3dapEAJ979fr4POUx8kd7YRH1lwhayTtwtR42RCJ_enIl07yFVe5dc8cDJkzEmd4mPzdBdZw==',NULL);
+INSERT INTO "variable" VALUES('region','gAAAAABrOPngEftFTthgjdZN2vlnX_h_rJhSvM0a9MVnvqMDnyGMxIyX17ZoJfaKz1oXNBD6nlCI0C8QDILJikUPpHf-4m_44Q==',NULL);
 CREATE TABLE version (
 	id CHAR(32) NOT NULL, 
 	dag_id TEXT NOT NULL, 
@@ -529,7 +529,7 @@ CREATE TABLE version (
 	CONSTRAINT version_dag_id_fk FOREIGN KEY(dag_id) REFERENCES dag (dag_id) ON DELETE CASCADE, 
 	CONSTRAINT version_dag_id_number_uq UNIQUE (dag_id, number)
 );
-INSERT INTO "version" VALUES('01a2d65dda0d7000a8f0c1d0b3ced884','finished',1,'3316c86766431f410674048d7e0761623059ffb94f515a5b6a14ea4b81b6474c','2027-01-02 12:26:44.621646','{"project":"kept","file":"kept.py","bundle":null}','{"dag_id":"finished","tasks":[{"task_id":"numbers","retry_delay":"PT300S","retry_exponential_backoff":0.0,"pool":"default_pool","weight_rule":"downstream","queue":"default","callbacks":[],"operator_class":"_PythonDecoratedOperator","operator_module":"airflow.providers.standard.decorators.python","operator_name":"@task","owner":"airflow","ui_color":"#ffefeb","ui_fgcolor":"#000","template_fields":["templates_dict","op_args","op_kwargs"]},{"task_id":"double","upstream":["numbers"],"expansion":{"type":"Product","sources":[{"type":"Output","task_id":"numbers"}]},"retries":1,"retry_delay":"P0D","retry_exponential_backoff":0.0,"pool":"default_pool","weight_rule":"downstream","queue":"default","callbacks":[],"operator_class":"_PythonDecoratedOperator","operator_module":"airflow.providers.standard.decorators.python","operator_name":"@task","owner":"airflow","ui_color":"#ffefeb","ui_fgcolor":"#000","template_fields":["templates_dict","op_args","op_kwargs"]},{"task_id":"total","upstream":["double"],"retry_delay":"PT300S","retry_exponential_backoff":0.0,"pool":"default_pool","weight_rule":"downstream","queue":"default","callbacks":[],"outlets":[{"type":"Asset","name":"totals","uri":"totals"}],"operator_class":"_PythonDecoratedOperator","operator_module":"airflow.providers.standard.decorators.python","operator_name":"@task","owner":"airflow","ui_color":"#ffefeb","ui_fgcolor":"#000","template_fields":["templates_dict","op_args","op_kwargs"]}],"params":{"count":{"value":2,"schema":{"type":"integer"}}},"timetable":{"type":"NullTimetable","type_name":"NullTimetable","summary":"None","description":"Never, external triggers only","partitioned_at_runtime":false},"callbacks":[],"tags":["kept"],"owners":["airflow"]}','from datetime import datetime, timedelta
+INSERT INTO "version" VALUES('01a2d690117f700090b2f493ab0d33fd','finished',1,'3316c86766431f410674048d7e0761623059ffb94f515a5b6a14ea4b81b6474c','2027-01-02 13:21:35.615560','{"project":"kept","file":"kept.py","bundle":null}','{"dag_id":"finished","tasks":[{"task_id":"numbers","retry_delay":"PT300S","retry_exponential_backoff":0.0,"pool":"default_pool","weight_rule":"downstream","queue":"default","callbacks":[],"operator_class":"_PythonDecoratedOperator","operator_module":"airflow.providers.standard.decorators.python","operator_name":"@task","owner":"airflow","ui_color":"#ffefeb","ui_fgcolor":"#000","template_fields":["templates_dict","op_args","op_kwargs"]},{"task_id":"double","upstream":["numbers"],"expansion":{"type":"Product","sources":[{"type":"Output","task_id":"numbers"}]},"retries":1,"retry_delay":"P0D","retry_exponential_backoff":0.0,"pool":"default_pool","weight_rule":"downstream","queue":"default","callbacks":[],"operator_class":"_PythonDecoratedOperator","operator_module":"airflow.providers.standard.decorators.python","operator_name":"@task","owner":"airflow","ui_color":"#ffefeb","ui_fgcolor":"#000","template_fields":["templates_dict","op_args","op_kwargs"]},{"task_id":"total","upstream":["double"],"retry_delay":"PT300S","retry_exponential_backoff":0.0,"pool":"default_pool","weight_rule":"downstream","queue":"default","callbacks":[],"outlets":[{"type":"Asset","name":"totals","uri":"totals"}],"operator_class":"_PythonDecoratedOperator","operator_module":"airflow.providers.standard.decorators.python","operator_name":"@task","owner":"airflow","ui_color":"#ffefeb","ui_fgcolor":"#000","template_fields":["templates_dict","op_args","op_kwargs"]}],"params":{"count":{"value":2,"schema":{"type":"integer"}}},"timetable":{"type":"NullTimetable","type_name":"NullTimetable","summary":"None","description":"Never, external triggers only","partitioned_at_runtime":false},"callbacks":[],"tags":["kept"],"owners":["airflow"]}','from datetime import datetime, timedelta
 
 from airflow.providers.standard.operators.hitl import ApprovalOperator
 from airflow.providers.standard.sensors.date_time import DateTimeSensorAsync
@@ -560,7 +560,7 @@ with DAG("waiting", schedule=[totals], is_paused_upon_creation=False):
 
 DAG("daily", schedule="0 6 * * *", start_date=datetime(2026, 1, 1))
 ');
-INSERT INTO "version" VALUES('01a2d65dda0d70019cb1b6c031b526c9','waiting',1,'68ee048dcea90eb912a07764c4e303b1de7db1824d15ce8c554390d47ba84b49','2027-01-02 12:26:44.621646','{"project":"kept","file":"kept.py","bundle":null}','{"dag_id":"waiting","tasks":[{"task_id":"deferred","retry_delay":"PT300S","retry_exponential_backoff":0.0,"pool":"default_pool","weight_rule":"downstream","queue":"default","callbacks":[],"operator_class":"DateTimeSensorAsync","operator_module":"airflow.providers.standard.sensors.date_time","operator_name":"DateTimeSensorAsync","owner":"airflow","ui_color":"#e6f1f2","ui_fgcolor":"#000","template_fields":["target_time"]},{"task_id":"asks","can_skip_downstream":true,"retry_delay":"PT300S","retry_exponential_backoff":0.0,"pool":"default_pool","weight_rule":"downstream","queue":"default","callbacks":[],"operator_class":"ApprovalOperator","operator_module":"airflow.providers.standard.operators.hitl","operator_name":"ApprovalOperator","owner":"airflow","ui_color":"#fff","ui_fgcolor":"#000","template_fields":["subject","body"]}],"timetable":{"type":"AssetTriggeredTimetable","condition":{"type":"AssetAll","operands":[{"type":"Asset","name":"totals","uri":"totals"}]},"time":{"type":"NullTimetable","type_name":"NullTimetable","summary":"None","description":"Never, external triggers only","partitioned_at_runtime":false},"batch_events":false,"type_name":"AssetTriggeredTimetable","summary":"Asset","description":"Triggered by assets"},"is_paused_upon_creation":false,"callbacks":[],"owners":["airflow"]}','from datetime import datetime, timedelta
+INSERT INTO "version" VALUES('01a2d690117f70018a4c44fa41a2ac0a','waiting',1,'68ee048dcea90eb912a07764c4e303b1de7db1824d15ce8c554390d47ba84b49','2027-01-02 13:21:35.615560','{"project":"kept","file":"kept.py","bundle":null}','{"dag_id":"waiting","tasks":[{"task_id":"deferred","retry_delay":"PT300S","retry_exponential_backoff":0.0,"pool":"default_pool","weight_rule":"downstream","queue":"default","callbacks":[],"operator_class":"DateTimeSensorAsync","operator_module":"airflow.providers.standard.sensors.date_time","operator_name":"DateTimeSensorAsync","owner":"airflow","ui_color":"#e6f1f2","ui_fgcolor":"#000","template_fields":["target_time"]},{"task_id":"asks","can_skip_downstream":true,"retry_delay":"PT300S","retry_exponential_backoff":0.0,"pool":"default_pool","weight_rule":"downstream","queue":"default","callbacks":[],"operator_class":"ApprovalOperator","operator_module":"airflow.providers.standard.operators.hitl","operator_name":"ApprovalOperator","owner":"airflow","ui_color":"#fff","ui_fgcolor":"#000","template_fields":["subject","body"]}],"timetable":{"type":"AssetTriggeredTimetable","condition":{"type":"AssetAll","operands":[{"type":"Asset","name":"totals","uri":"totals"}]},"time":{"type":"NullTimetable","type_name":"NullTimetable","summary":"None","description":"Never, external triggers only","partitioned_at_runtime":false},"batch_events":false,"type_name":"AssetTriggeredTimetable","summary":"Asset","description":"Triggered by assets"},"is_paused_upon_creation":false,"callbacks":[],"owners":["airflow"]}','from datetime import datetime, timedelta
 
 from airflow.providers.standard.operators.hitl import ApprovalOperator
 from airflow.providers.standard.sensors.date_time import DateTimeSensorAsync
@@ -600,13 +600,13 @@ CREATE TABLE xcom (
 	CONSTRAINT xcom_pk PRIMARY KEY (try_id, "key"), 
 	CONSTRAINT xcom_try_id_fk FOREIGN KEY(try_id) REFERENCES task_instance (id) ON DELETE CASCADE
 );
-INSERT INTO "xcom" VALUES('01a2d65ddcbd70018f31b8cb2e6e2e3c','return_value',X'93000102',0,'2027-01-02 12:26:45.697146');
-INSERT INTO "xcom" VALUES('01a2d65dded4700081648f29913b9a07','return_value',X'00',0,'2027-01-02 12:26:45.923178');
-INSERT INTO "xcom" VALUES('01a2d65ddf0170008dfa36682c62da91','return_value',X'04',0,'2027-01-02 12:26:45.954648');
-INSERT INTO "xcom" VALUES('01a2d65ddf0d7000939662653d38f8f1','return_value',X'02',0,'2027-01-02 12:26:45.983297');
-INSERT INTO "xcom" VALUES('01a2d65ddcbd700494c721dafb06bd15','return_value',X'06',0,'2027-01-02 12:26:46.095019');
-CREATE INDEX audit_entry_dag_id_run_id_ix ON audit_entry (dag_id, run_id);
+INSERT INTO "xcom" VALUES('01a2d69015ab7001b4ac8d38338553f8','return_value',X'93000102',0,'2027-01-02 13:21:37.372672');
+INSERT INTO "xcom" VALUES('01a2d69019c470009bc1fe4bf7ff99f3','return_value',X'00',0,'2027-01-02 13:21:37.792958');
+INSERT INTO "xcom" VALUES('01a2d69019bc7000a56b7c40e1a55c3a','return_value',X'02',0,'2027-01-02 13:21:37.804131');
+INSERT INTO "xcom" VALUES('01a2d6901a23700090deeb1199dec908','return_value',X'04',0,'2027-01-02 13:21:37.861783');
+INSERT INTO "xcom" VALUES('01a2d69015ab700496fc9538c75fab27','return_value',X'06',0,'2027-01-02 13:21:37.938440');
 CREATE INDEX audit_entry_at_ix ON audit_entry (at);
+CREATE INDEX audit_entry_dag_id_run_id_ix ON audit_entry (dag_id, run_id);
 CREATE INDEX asset_uri_ix ON asset (uri);
 CREATE UNIQUE INDEX deployment_project_ix ON deployment (project) WHERE is_current;
 CREATE INDEX dag_tag_name_ix ON dag_tag (name);
@@ -615,23 +615,23 @@ CREATE INDEX asset_use_dag_id_ix ON asset_use (dag_id);
 CREATE INDEX asset_event_source_dag_id_source_run_id_ix ON asset_event (source_dag_id, source_run_id);
 CREATE INDEX asset_event_asset_id_id_ix ON asset_event (asset_id, id);
 CREATE INDEX backfill_dag_id_ix ON backfill (dag_id);
-CREATE INDEX run_state_run_after_ix ON run (state, run_after);
-CREATE INDEX run_dag_id_partition_date_ix ON run (dag_id, partition_date);
 CREATE INDEX run_dag_id_id_ix ON run (dag_id, id);
 CREATE INDEX run_run_after_ix ON run (run_after);
+CREATE INDEX run_dag_id_run_after_ix ON run (dag_id, run_after);
+CREATE INDEX run_dag_id_partition_date_ix ON run (dag_id, partition_date);
+CREATE INDEX run_state_run_after_ix ON run (state, run_after);
 CREATE INDEX run_state_dag_id_run_after_ix ON run (state, dag_id, run_after);
 CREATE INDEX run_version_id_ix ON run (version_id);
-CREATE INDEX run_dag_id_run_after_ix ON run (dag_id, run_after);
 CREATE INDEX asset_alias_event_event_id_ix ON asset_alias_event (event_id);
 CREATE INDEX queued_event_event_id_ix ON queued_event (event_id);
 CREATE INDEX region_dag_id_run_id_ix ON region (dag_id, run_id);
+CREATE UNIQUE INDEX task_instance_current_uq ON task_instance (dag_id, run_id, task_id, iteration, map_index) WHERE is_current = 1;
 CREATE INDEX task_instance_dag_id_run_id_ix ON task_instance (dag_id, run_id);
 CREATE INDEX task_instance_state_id_ix ON task_instance (state, id) WHERE task_instance.state <> 'success';
-CREATE UNIQUE INDEX task_instance_current_uq ON task_instance (dag_id, run_id, task_id, iteration, map_index) WHERE is_current = 1;
 CREATE INDEX callback_dag_id_run_id_ix ON callback (dag_id, run_id);
 CREATE INDEX callback_state_ix ON callback (state);
-CREATE INDEX deadline_missed_ix ON deadline (missed);
 CREATE INDEX deadline_dag_id_run_id_ix ON deadline (dag_id, run_id);
+CREATE INDEX deadline_missed_ix ON deadline (missed);
 CREATE INDEX consumed_event_event_id_dag_id_ix ON consumed_event (event_id, dag_id);
 CREATE INDEX partition_run_dag_id_run_id_ix ON partition_run (dag_id, run_id);
 COMMIT;

@@ -2,6 +2,8 @@
 
 from uuid import UUID
 
+from msgspec import msgpack
+
 from dexaflow.engine.executions.startup import callback_work, likely_inputs, startup_details
 from dexaflow.engine.memory.fleet import LiveAgent
 from dexaflow.engine.memory.limits import berth_of
@@ -56,7 +58,8 @@ def _start_triggers(world: World) -> None:
                 if waits.sleeps_first(world, run, instance, trigger):
                     continue
                 startup = startup_details(world, run, instance)
-            work = TriggerWork(trigger.classpath, trigger.kwargs, startup, (), instance.due_at)
+            kwargs = msgpack.decode(trigger.kwargs)
+            work = TriggerWork(trigger.classpath, kwargs, startup, (), instance.due_at)
             _commit(world, run, agent, ExecutionKind.TRIGGER, instance.id, instance.key, work)
         if not waiting:
             del world.unstarted_triggers[key]

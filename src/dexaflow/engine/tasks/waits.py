@@ -2,7 +2,10 @@
 
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from sys import intern
 from typing import Any
+
+from msgspec import msgpack
 
 from dexaflow.engine.memory.live_run import LiveRun
 from dexaflow.engine.memory.timers import later
@@ -36,13 +39,13 @@ def reschedule(world: World, run: LiveRun, instance: TaskInstance, result: Resch
 
 
 def defer(world: World, run: LiveRun, instance: TaskInstance, result: DeferTask) -> None:
-    instance.resumption = Resumption(result.next_method, result.next_kwargs or {})
+    instance.resumption = Resumption(intern(result.next_method), result.next_kwargs or {})
     due_at = time_out_at(world, result.trigger_timeout)
     transitions.move(world, run, instance, TaskState.DEFERRED, due_at=due_at)
     trigger = run.triggers[instance.id] = Trigger(
         try_id=instance.id,
-        classpath=result.classpath,
-        kwargs=result.trigger_kwargs or {},
+        classpath=intern(result.classpath),
+        kwargs=msgpack.encode(result.trigger_kwargs or {}),
         created_at=world.now,
     )
     world.save(trigger)
@@ -59,7 +62,7 @@ def sleeps_first(world: World, run: LiveRun, instance: TaskInstance, trigger: Tr
 
 
 def _far_moment(world: World, trigger: Trigger) -> datetime | None:
-    match trigger.classpath == _CLOCK_TRIGGER and trigger.kwargs.get("moment"):
+    match trigger.classpath == _CLOCK_TRIGGER and msgpack.decode(trigger.kwargs).get("moment"):
         case {"__data__": {"timestamp": float(seconds)}} if 0 < seconds < _LATEST_TIMESTAMP:
             moment = datetime.fromtimestamp(seconds, UTC)
             return moment if moment - _HEAD_START > world.now else None

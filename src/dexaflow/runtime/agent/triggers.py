@@ -61,7 +61,7 @@ class _Host:
 
     def on_frame(self, worker: Worker, received: Frame) -> None:
         if isinstance(received.body, Loaded):
-            self._stamps = received.body.stamps
+            self._stamps |= received.body.stamps
         elif isinstance(received.body, MaskSecret):
             self.masker.add(received.body.value, received.body.name)
             worker.reply(received.id)

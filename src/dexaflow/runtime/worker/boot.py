@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Mapping
 from importlib.machinery import SourceFileLoader
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -53,8 +54,10 @@ def plugins_folder(codebase: Codebase) -> str:
     return codebase.plugins_folder or str(Path(codebase.root, "plugins"))
 
 
-def users_modules(dags_folder: str) -> Stamps:
-    files = (vars(module).get("__file__") for module in list(sys.modules.values()) if module)
+def users_modules(dags_folder: str, newest: int | None = None) -> Stamps:
+    """To look at a module is to copy its pages, so a fork looks only at those that it added."""
+    modules = list(islice(reversed(sys.modules.values()), newest))
+    files = (vars(module).get("__file__") for module in modules if module)
     return {
         file: stamp(file) for file in files if type(file) is str and is_users(file, dags_folder)
     }

@@ -124,6 +124,7 @@ class _Life:
                 from dexaflow.runtime.worker.triggers import host_triggers
 
                 logs.label_prints()
+                wire.tell(Loaded(self._boot_stamps))
                 host_triggers(wire.SOCKET, self._codebase.dags_folder, sdk_patches.talking_to)
                 _exit(0)
 

@@ -119,7 +119,7 @@ class _Host:
         self._called_off: set[UUID] = set()
         self._unstarted: dict[UUID, TriggerWork] = {}
         """Here, and not in an argument, so that nothing keeps it while the trigger waits."""
-        self._module_count = 0
+        self._module_count = len(sys.modules)
 
     def obey(self, order: StartTrigger | CancelTrigger) -> None:
         execution_id = order.execution_id
@@ -150,9 +150,9 @@ class _Host:
     async def _run(self, execution_id: UUID) -> None:
         trigger = _inflate(self._unstarted.pop(execution_id))
         trigger.trigger_id = execution_id.int >> 96
-        if len(sys.modules) != self._module_count:
-            self._module_count = len(sys.modules)
-            self._requests.tell(Loaded(users_modules(self._dags_folder)))
+        if (added := len(sys.modules) - self._module_count) > 0:
+            self._module_count += added
+            self._requests.tell(Loaded(users_modules(self._dags_folder, newest=added)))
         log.info("Trigger starting", trigger=type(trigger).__name__)
         try:
             await self._relay(trigger, trigger.task_instance)
