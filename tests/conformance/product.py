@@ -55,6 +55,9 @@ async def run_all(path, recordings, folder, store=None):
             *(endings.run(each) for each in recordings if each.dag_id in loaded)
         )
         results.ended = endings_of(runs, local.store)
+        for key in endings.stuck:
+            # Its mark must not pass for a failure that Airflow came to by itself.
+            results.ended[key.dag_id] = "stuck", results.ended[key.dag_id][1]
     return results
 
 
@@ -93,6 +96,7 @@ class _Endings(Observer):
     def __init__(self, scheduler):
         self._scheduler = scheduler
         self._ended = defaultdict(asyncio.Event)
+        self.stuck = set()
         self._room = asyncio.Semaphore(RUNS_AT_ONCE)
         scheduler.observers.append(self)
 
@@ -113,5 +117,6 @@ class _Endings(Observer):
             try:
                 await asyncio.wait_for(self._ended[run.key].wait(), SECONDS_A_RUN)
             except TimeoutError:
+                self.stuck.add(run.key)
                 await asyncio.wrap_future(self._scheduler.submit(MarkRun(run.key, RunState.FAILED)))
         return run.key

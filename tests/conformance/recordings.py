@@ -24,6 +24,7 @@ ENVIRON = {
     "AIRFLOW_VAR_LIMITS": '{"rows": 3, "regions": ["north", "south"]}',
     "AIRFLOW_CONN_WAREHOUSE": "postgres://loader:p%40ss-word@db.invalid:5433/sales?sslmode=require",
     "AIRFLOW_CONN_SHOP": '{"conn_type": "http", "host": "shop.invalid", "extra": {"page": 50}}',
+    "AIRFLOW_CONN_FILES": '{"conn_type": "fs"}',
 }
 
 

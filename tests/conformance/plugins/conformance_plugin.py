@@ -1,6 +1,9 @@
 """What a Dag file cannot hold itself: a plugin's macro, and triggers, which load by import path."""
 
+import asyncio
+
 from airflow.plugins_manager import AirflowPlugin
+from airflow.sdk import BaseHook, Variable
 from airflow.triggers import base
 
 
@@ -37,3 +40,16 @@ class ScriptedTrigger(base.BaseTrigger):
                 raise RuntimeError("planned")
             case "end_silently":
                 return
+
+
+class CuriousTrigger(base.BaseTrigger):
+    """Fires with what a trigger can find out."""
+
+    def serialize(self):
+        return "conformance_plugin.CuriousTrigger", {}
+
+    async def run(self):
+        ti = self.task_instance
+        connection = await BaseHook.aget_connection("shop")
+        found = [ti.task_id, ti.map_index, ti.try_number, connection.host]
+        yield base.TriggerEvent([*found, await asyncio.to_thread(Variable.get, "greeting")])
