@@ -14,7 +14,7 @@ from scripts.oracle.recorder import record
 from scripts.oracle.rest import Dag
 from scripts.oracle.server import Airflow, running_airflow
 from scripts.oracle.suites import Setting, prepare
-from tests.conformance import examples, recordings
+from tests.conformance import examples, recordings, stories
 from tests.conformance.outcomes import Outcome
 from tests.conformance.recordings import Recording, Suite
 
@@ -58,6 +58,26 @@ def check(suite: Suite, dag_ids: DagIds = None) -> None:
             departures += 1
             print(difference, flush=True)
     raise typer.Exit(1 if departures else 0)
+
+
+@app.command("stories")
+def record_stories(names: Annotated[list[str] | None, typer.Argument()] = None) -> None:
+    """Play the stories, or only these, on Airflow, and save their notes."""
+    with (
+        tempfile.TemporaryDirectory(prefix="stories-") as scratch,
+        stories.environ_for(Path(scratch)) as environ,
+    ):
+        environ |= {
+            "AIRFLOW__CORE__PLUGINS_FOLDER": str(stories.PROJECT / "plugins"),
+            "PYTHONPATH": f"{stories.PROJECT / 'config'}:{stories.PROJECT / 'plugins'}",
+            "AIRFLOW__CORE__PARALLELISM": "8",
+            "AIRFLOW__API__REGEXP_QUERY_TIMEOUT": "5",
+        }
+        dags = stories.PROJECT / "dags"
+        with running_airflow(dags, SETTINGS | environ, parse_first=True) as airflow:
+            for name, notes in stories.play(airflow.api.http, Path(scratch), names, every=3):
+                stories.save(name, notes)
+                print(f"{name}: {notes.get(stories.BROKE_OFF, 'recorded')}", flush=True)
 
 
 @app.command()

@@ -69,6 +69,14 @@ def test_events_are_queued_until_they_trigger_a_run(api):
     assert api.status("POST", "/assets/events", {"asset_id": 9}) == 404
 
 
+def test_events_are_filtered_by_a_pattern_that_cannot_backtrack(api):
+    for key in ("eu-1", "us-1", "a" * 200 + "!", None):
+        post(api, 1, partition_key=key)
+    for pattern, ids in {r"-\d$": [1, 2], "^eu": [1], "^(a+)+$": []}.items():
+        assert api.column("/assets/events", "id", partition_key_regexp_pattern=pattern) == ids
+    assert api.status("GET", "/assets/events?partition_key_regexp_pattern=(") == 400
+
+
 def test_queued_events_can_be_withdrawn(api):
     for path in ("/assets/1", "/dags/report/assets", "/dags/report/assets/1"):
         post(api, 1)

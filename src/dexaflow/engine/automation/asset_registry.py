@@ -82,8 +82,12 @@ class AssetRegistry:
         places: dict[_Place, None] = {}
         for link, role, task_id in declarations(spec) if spec else ():
             if isinstance(link, Asset):
+                if link.key not in self.by_key:
+                    self._tell(AssetCreated(link))
                 places[self._describe(link).id, role, task_id] = None
             elif isinstance(link, AssetAlias):
+                if link.name not in self.aliases:
+                    self._tell(AliasCreated(link))
                 self.alias(link.name, link.group)
         uses = self._uses[dag_id]
         touched = {asset_id for asset_id, _, _ in (*uses, *places)}
@@ -116,7 +120,6 @@ class AssetRegistry:
         if not (alias := self.aliases.get(name)):
             alias = self.aliases[name] = AliasRecord(id=len(self.aliases) + 1, name=name)
             self._world.save(alias)
-            self._tell(AliasCreated(AssetAlias(name, group or alias.group)))
         if group is not None and group != alias.group:
             alias.group = group
             self._world.save(alias)
@@ -182,7 +185,6 @@ class AssetRegistry:
                 updated_at=now,
             )
             self.by_id[asset.id] = self.by_key[asset.key] = asset
-            self._tell(AssetCreated(declared))
         elif (asset.group, asset.extra, asset.watchers) == details:
             return asset
         (asset.group, asset.extra, asset.watchers), asset.updated_at = details, now
