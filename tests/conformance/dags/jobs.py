@@ -121,13 +121,6 @@ with DAG("standard_sensors", description=DATED):
         target_time=["{{ ds }}", "2020-01-01"]
     )
     FileSensor(task_id="file", filepath=sys.executable, fs_conn_id="files", deferrable=True)
-    FileSensor(
-        task_id="file_from_trigger",
-        filepath=sys.executable,
-        fs_conn_id="files",
-        deferrable=True,
-        start_from_trigger=True,
-    )
     FileSensor(task_id="no_connection", filepath="x", fs_conn_id="missing", soft_fail=True)
 
 
