@@ -181,9 +181,21 @@ def test_instances_are_changed_and_deleted_in_bulk(busy):
     outcome = busy.send("PATCH", TASKS, {"actions": actions})
     busy.send("DELETE", f"{TASKS}/each", map_index=0)
 
-    assert outcome["update"]["success"] == ["sales.full.each[2]"]
+    assert outcome["update"]["success"] == [busy.get(f"{TASKS}/each/2")["id"]]
+    assert outcome["delete"]["success"] == ["sales.full.list[-1]"]
     assert busy.status("GET", f"{TASKS}/list") == 404
     assert busy.column(f"{TASKS}/each/listMapped", "note") == [None, "n"]
+
+
+def test_a_task_that_is_marked_in_bulk_with_its_upstream_does_not_start(busy):
+    tasks = "/dags/broken/dagRuns/day_1/taskInstances"
+    busy.send("PATCH", "/dags/broken", {"is_paused": False})
+    entities = [{"task_id": name, "new_state": "success"} for name in ("divide", "after")]
+
+    outcome = busy.send("PATCH", tasks, {"actions": [{"action": "update", "entities": entities}]})
+
+    assert (len(outcome["update"]["success"]), outcome["update"]["errors"]) == (2, [])
+    assert busy.get(f"{tasks}/after")["try_number"] == 0
 
 
 def test_open_requests_are_listed(told):

@@ -35,6 +35,8 @@ from dexaflow.store.lookups import clear_task_state
 
 routes = Routes()
 
+_PLACE_FIELDS = {"dag_id", "dag_run_id", "task_id", "map_index", "region_id", "region_index"}
+
 GROUP = RUN + "/taskGroupInstances/{group_id}"
 NewState = Annotated[
     Literal["success", "failed", "skipped"], BeforeValidator(lambda state: str(state).lower())
@@ -219,9 +221,15 @@ def bulk_task_instances(
             )
         return key, _select(call, key, [entity.task_id], entity, entity.map_index)
 
+    alike: dict[object, list[TaskSelector]] = {}
+
     def update(entity: BulkPatch, action: Update[BulkPatch]) -> Step:
-        key, tasks = select(entity)
-        return lambda: _names(_apply(call, key, tasks, _masked(entity, action.update_mask)))
+        """Like changes to a run are made as one, or the first would start the next one's task."""
+        (key, tasks), patch = select(entity), _masked(entity, action.update_mask)
+        change = (id(action), key, patch.model_dump_json(exclude=_PLACE_FIELDS))
+        is_first = change not in alike
+        alike.setdefault(change, []).extend(tasks)
+        return lambda: _names(_apply(call, key, tuple(alike[change]), patch)) if is_first else []
 
     def delete(entity: str | BulkPatch, _: object) -> Step:
         command = DeleteTasks(
@@ -326,4 +334,8 @@ def _apply(
 
 
 def _names(instances: Sequence[TaskInstance]) -> list[str]:
-    return [f"{ti.dag_id}.{ti.run_id}.{ti.task_id}[{ti.map_index}]" for ti in instances]
+    """By these the UI finds the rows to untick."""
+    return [
+        str(it.id) if it.region_id else f"{it.dag_id}.{it.run_id}.{it.task_id}[{it.map_index}]"
+        for it in instances
+    ]
