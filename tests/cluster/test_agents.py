@@ -106,10 +106,8 @@ def finish_unharmed(server, run, variable):
     return server.xcom(run, "after")
 
 
-def leading_pod(server):
-    address = until(lambda: server.health()["roster"]["leader"])["host"]
-    (name,) = (it for it in server.replicas() if pod_named(it)["status"]["podIP"] == address)
-    return name
+def container_of(pod):
+    return pod_named(pod)["status"]["containerStatuses"][0]
 
 
 def test_tasks_triggers_and_callbacks_run_in_a_pod_without_the_servers_secrets(server, bundle):
@@ -195,7 +193,7 @@ def test_a_pods_token_is_good_for_no_other_agent(author, server, bundle):
 
 def test_a_new_leader_adopts_the_pods_and_removes_orphans(server):
     run, pod = start_waiting(server, "succeeded")
-    leader, orphan = leading_pod(server), pod_named(pod)
+    leader, orphan = until(server.leading_pod), pod_named(pod)
     notes = {"dexaflow/agent": str(uuid4()), "dexaflow/recipe": "of an earlier release"}
     orphan["metadata"] = {
         "name": "orphan",
@@ -204,14 +202,16 @@ def test_a_new_leader_adopts_the_pods_and_removes_orphans(server):
     }
     orphan["spec"]["containers"][0] |= {"command": ["sleep", "999"], "args": []}
     orphan["spec"]["terminationGracePeriodSeconds"] = 1
-    container = pod_named(leader)["status"]["containerStatuses"][0]["containerID"].split("//")[1]
+    container = container_of(leader)["containerID"].split("//")[1]
     generation = server.health()["roster"]["generation"]
 
     call("ctr", "--namespace=k8s.io", "tasks", "kill", "--signal=KILL", container)
     kubectl("create", "-f-", input=json.dumps(orphan))
+    # Until then the ingress may send a request to the dead replica.
+    until(lambda: (status := container_of(leader))["restartCount"] and status["ready"])
+    until(lambda: server.health()["roster"]["generation"] > generation)
     server.wait_until_ready()
 
-    assert server.health()["roster"]["generation"] > generation
     assert finish_unharmed(server, run, "succeeded")["pod"] == pod
     until(lambda: "orphan" not in workers())
 

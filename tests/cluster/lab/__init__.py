@@ -183,12 +183,19 @@ class Release(Replica):
         kubectl("rollout", "status", "deployment/dexaflow", f"--timeout={PATIENCE}s")
         until(lambda: len(self.replicas()) == 2)
         until(self._logs_in)
+        until(self.leading_pod)
 
     def replicas(self):
         return pods("app.kubernetes.io/name")
 
+    def leading_pod(self):
+        with suppress(AssertionError):
+            leader = self.health()["roster"]["leader"]
+            addresses = {pod_named(name)["status"].get("podIP"): name for name in self.replicas()}
+            return leader and addresses.get(leader["host"])
+        return None
+
     def _logs_in(self):
-        """That takes a leader."""
         with suppress(AssertionError, httpx2.TransportError):
             self.log_in(PASSWORD)
             return True
