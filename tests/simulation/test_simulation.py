@@ -103,8 +103,8 @@ def let_a_former_leader_write(patch):
 def keep_waiting_asset_events_only_in_memory(patch):
     real = AssetQueues.__init__
 
-    def restore(self, world, catalog, stored, wake):
-        real(self, world, catalog, structs.replace(stored, queued=[]), wake)
+    def restore(self, world, registry, stored, *rest):
+        real(self, world, registry, structs.replace(stored, queued=[]), *rest)
 
     patch.setattr(AssetQueues, "__init__", restore)
 
