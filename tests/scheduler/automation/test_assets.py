@@ -269,6 +269,7 @@ def test_a_watchers_events_update_its_asset_across_a_restart(world):
     world.add(timetable=on(WATCHED))
     world.add("other", timetable=on(WATCHED))
     [watcher] = watchers(world)
+    assert world.agent.starts()[0].work.assets == (WATCHED.key,)
     world.agent.write(watcher, Started(world.now, pid=1), TriggerFired("first"))
     world.restart_at(world.now)
     world.agent.write(
