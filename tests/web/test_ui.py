@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import chromium, log_in, visit, watched_page
+from tests.support.browser import chromium, log_in, watched_page
 from tests.support.lite import running_lite
-from tests.support.waiting import eventually
+from tests.web.ui_actions import ACTIONS, Ui
 
 DAG = "/dags/showcase"
 RUN = f"{DAG}/runs/first"
@@ -39,6 +39,35 @@ PAGES = {
     f"{TASK}/group/doubling/iterations": "at 2",
     "/dags/waiting/runs/first/callbacks": "builtins.dict",
 }
+TABS = {
+    "/assets": "1 Dag",
+    "/assets/1": "Triggered Dag Run",
+    "/assets/1/asset-state-store": "cursor",
+    "/dag_bundles/showcase": "broken.py",
+    "/settings": "Default graph direction",
+    f"{DAG}/runs": "Manual",
+    f"{DAG}/calendar": "Total Runs",
+    f"{DAG}/events": "trigger_dag_run",
+    f"{DAG}/versions": "Version",
+    f"{DAG}/tasks/numbers": "Failed Task",
+    f"{DAG}/tasks/group/checks": "Task Group",
+    f"{RUN}/details": "Last Scheduling Decision",
+    f"{RUN}/events": "trigger_dag_run",
+    f"{RUN}/code": "every page of the UI",
+    "/dags/consumer/runs": "Asset Triggered",
+    f"{TASK}/total/details": "default_pool",
+    f"{TASK}/total/events": "running",
+    f"{TASK}/total/asset_events": "report",
+    f"{TASK}/total/task-state-store": "j-17",
+    f"{TASK}/group/checks": "checks.first",
+    "/dags/daily/backfills": "No Backfills found",
+}
+# Right after it has deleted one of these, the UI asks for it once more.
+DELETED = (
+    "/api/v2/assets/1/state-store/",
+    "/api/v2/dags/showcase/dagRuns/first/taskInstances/total/state-store/",
+    *("/api/v2/dags/failing", "/ui/grid/runs/failing", "/ui/grid/structure/failing"),
+)
 
 
 @pytest.fixture(scope="module")
@@ -53,87 +82,37 @@ def showcase(tmp_path_factory):
 
 
 @pytest.fixture
-def page(showcase):
-    with chromium() as browser, watched_page(browser, showcase.url) as page:
+def ui(showcase):
+    # The console repeats each 404.
+    gone = ["404 (Not Found)", *(f"404 GET {showcase.url}{path}" for path in DELETED)]
+    with chromium() as browser, watched_page(browser, showcase.url, expected=gone) as page:
         log_in(page, showcase.password)
         expect(page.get_by_text("Dag Import Error")).to_be_visible()
-        yield page
+        yield Ui(page, showcase)
 
 
-def press(within, name):
-    within.get_by_role("button", name=re.compile(name)).first.click()
-
-
-def changes(lite):
-    events = lite.get("eventLogs", owner_pattern="admin", limit=100)["event_logs"]
-    return [event["event"] for event in events]
-
-
-def test_the_pages_show_their_data(page):
+def test_the_pages_show_their_data(ui):
     for path, text in PAGES.items():
-        visit(page, path, text)
+        ui.visit(path, text)
 
-    visit(page, RUN, "checks.flaky")
-    with page.expect_response(re.compile("/ui/gantt/")):
-        press(page, "Show Gantt")
-    press(page, "Show Graph")
-    expect(page.get_by_test_id("rf__node-doubling")).to_be_visible()
+    ui.visit(RUN, "checks.flaky")
+    with ui.page.expect_response(re.compile("/ui/gantt/")):
+        ui.press("Show Gantt")
+    ui.press("Show Graph")
+    expect(ui.page.get_by_test_id("rf__node-doubling")).to_be_visible()
 
 
-def test_the_buttons_take_effect(page, showcase):
-    header, dialog = page.get_by_test_id("header-card"), page.get_by_role("dialog")
-    failing = "dags/failing/dagRuns/first"
+@pytest.mark.slow
+def test_every_tab_shows_its_data(ui):
+    for path, text in TABS.items():
+        ui.visit(path, text)
 
-    def done(event, *, times=1):
-        eventually(lambda: changes(showcase).count(event) >= times)
-        expect(dialog).to_be_hidden()
+    ui.visit("/dags/failing/runs/first/plugin/callback-logs", "Callback Logs")
+    expect(ui.page.frame_locator("iframe").get_by_text("telling the owner")).to_be_visible()
 
-    visit(page, "/dags/waiting/runs/first/tasks/ask/required_actions", "Ship it?")
-    page.get_by_test_id("hitl-option-Ship").click()
-    done("update_hitl_detail")
 
-    visit(page, f"{TASK}/total/xcom", "a/b")
-    press(page, "Add XCom")
-    dialog.get_by_role("textbox").first.fill("typed")
-    press(dialog, "Save")
-    done("create_xcom_entry")
-
-    visit(page, "/dags/failing/runs/first/tasks/divide", "ZeroDivisionError")
-    press(header, "to clear")
-    expect(dialog.get_by_text("after").first).to_be_visible()
-    press(dialog, "Confirm")
-    done("post_clear_task_instances")
-    eventually(lambda: showcase.get(f"{failing}/taskInstances/divide")["try_number"] == 2)
-    assert showcase.finish(failing) == "failed"
-    press(header, "Mark Task Instance as")
-    page.get_by_role("menuitem", name="Success").click()
-    press(dialog, "Confirm")
-    done("patch_task_instance")
-    assert showcase.finish(failing) == "success"
-
-    visit(page, "/dags/failing/runs/first", "Triggering User")
-    page.get_by_test_id("mark-run-as-button").first.click()
-    page.get_by_test_id("mark-run-as-failed").click()
-    page.get_by_test_id("mark-run-as-confirm").click()
-    done("patch_dag_run")
-    press(header, "to clear")
-    press(dialog, "Confirm")
-    done("clear_dag_run")
-    assert showcase.finish(failing) == "failed"
-
-    visit(page, DAG, "Last Dag Run")
-    page.get_by_test_id("trigger-dag-button").first.click()
-    dialog.locator("[name=element_size]").fill("2")
-    page.get_by_test_id("trigger-dag-submit").click()
-    done("trigger_dag_run", times=4)
-    assert showcase.get("dags/showcase/dagRuns", order_by="-id")["dag_runs"][0]["conf"] == {
-        "size": 2
-    }
-
-    visit(page, "/dags/failing", "Last Dag Run")
-    press(header, "Favorite Dag")
-    done("favorite_dag")
-    press(header, "Reparse Dag")
-    done("reparse_dag_file")
-    page.get_by_test_id("toggle-pause").first.click()
-    done("patch_dag")
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+def test_every_action_takes_effect(ui):
+    for action in ACTIONS:
+        action(ui)

@@ -49,7 +49,9 @@ with DAG(
         return number**2
 
     @task(outlets=[report], task_display_name="Add up")
-    def total(squares, ti):
+    def total(squares, ti, task_state_store, asset_state_store):
+        task_state_store.set("job", "j-17")
+        asset_state_store[report].set("cursor", 7)
         ti.xcom_push("a/b", (1, timedelta(seconds=2)))
         return sum(squares)
 
@@ -90,7 +92,11 @@ with DAG(
     made >> cluster >> checks >> doubling.loop(max_iterations=5, until=enough) >> done
 
 
-with DAG("failing", tags=["demo"]):
+def complain(context):
+    print("telling the owner of", context["run_id"])
+
+
+with DAG("failing", tags=["demo"], on_failure_callback=complain):
 
     @task
     def divide():
