@@ -56,6 +56,15 @@ def use_variables(page, cli, folder):
     row.get_by_role("button", name="Delete").click()
     press(page, "Delete")
     expect(row).to_have_count(0)
+    delete_ticked(page, "ui_uploaded")
+
+
+def delete_ticked(page, text):
+    row = page.get_by_role("row").filter(has_text=text)
+    row.locator("label").first.click()
+    page.get_by_role("dialog").get_by_role("button", name="Delete").click()
+    press(page, "Yes, Delete")
+    expect(row).to_have_count(0)
 
 
 def use_connections(page, cli, folder):
@@ -73,9 +82,17 @@ def use_connections(page, cli, folder):
     row.get_by_role("button", name="Test").click()
     expect(page.get_by_text("is existing")).to_be_visible()
     page.screenshot(path=folder / "connections.png")
+    row.get_by_role("button", name="Edit").click()
+    page.locator("#element_path").fill(str(folder / "other"))
+    press(page, "Save")
+    assert "other" in cli.json("connections", "get", "ui_files")["extra"]
     row.get_by_role("button", name="Delete").click()
     press(page, "Delete")
     expect(row).to_have_count(0)
+
+    cli("connections", "set", "ui_ticked", "--type", "generic")
+    page.reload()
+    delete_ticked(page, "ui_ticked")
 
 
 def use_pools(page, lite):
@@ -85,7 +102,10 @@ def use_pools(page, lite):
     press(page, "Save")
     expect(page.get_by_text("ui_pool").first).to_be_visible()
     assert lite.get("pools/ui_pool")["slots"] == 5
-    lite.send("DELETE", "pools/ui_pool")
+    page.goto("/pools?name_pattern=ui_pool")
+    page.get_by_role("button", name="Delete Pool").click()
+    press(page, "Delete")
+    assert lite.get("pools", pool_name_pattern="ui_pool")["total_entries"] == 0
 
     page.goto("/pools?name_pattern=default_pool")
     page.get_by_role("button", name="Edit Pool").first.click()
