@@ -250,6 +250,19 @@ async def test_a_task_can_use_multiprocessing(project, method):
     assert (await project.run("pooled")).value == [6, 24]
 
 
+async def test_a_task_can_terminate_a_process_that_it_has_just_forked(project):
+    project.tasks("""
+        def parent():
+            import multiprocessing, time
+            child = multiprocessing.get_context("fork").Process(target=time.sleep, args=[600])
+            child.start()
+            child.terminate()
+            child.join()
+            return child.exitcode
+    """)
+    assert (await project.run("parent")).value == -15
+
+
 async def test_isolation_run_reuses_a_process_within_a_run_and_no_further(project):
     project.configure(overrides=Overrides(isolation=Isolation.RUN))
     project.tasks(

@@ -13,7 +13,7 @@ from typing import Any
 
 _ONLY_RESET_LOCKS_OR_CACHES = (
     *("threading", "logging", "concurrent.futures.thread", "asyncio.events", "fsspec.spec"),
-    *("importlib_metadata", "dexaflow.runtime.worker.logs"),
+    *("importlib_metadata", "dexaflow.runtime.worker.logs", "dexaflow.runtime.worker.stopping"),
     *(
         "airflow._shared.observability.metrics.stats",
         "airflow.sdk._shared.observability.metrics.stats",

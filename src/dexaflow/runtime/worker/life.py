@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from airflow.configuration import conf as core_conf
-from airflow.sdk.bases.operator import BaseOperator
 from msgspec import Raw, msgpack, structs
 
 from dexaflow.model.alerts import SendAlert
@@ -50,7 +49,7 @@ from dexaflow.runtime.orders import (
 )
 from dexaflow.runtime.parsing import describe_file
 from dexaflow.runtime.source import explain
-from dexaflow.runtime.worker import logs, monitoring, pages, purity, wire
+from dexaflow.runtime.worker import logs, monitoring, pages, purity, stopping, wire
 from dexaflow.runtime.worker.boot import plugins_folder, settle_in, users_modules
 from dexaflow.runtime.worker.comms import new_comms
 from dexaflow.runtime.worker.forking import serve_forks
@@ -69,7 +68,7 @@ def live(boot: Boot) -> NoReturn:
             pages.use_huge_pages()
         monitoring.start()
         purity.install()
-        signal.signal(signal.SIGURG, _die_if_deaf)
+        stopping.install()
         # As on Airflow, only the exit handlers that users' code registers are run.
         atexit._clear()
         gc.freeze()
@@ -255,20 +254,6 @@ class _Life:
             yield
         finally:
             wire.tell(TimeLimit(None))
-
-
-def _die_if_deaf(*_: object) -> None:
-    """The agent sends SIGURG after its SIGTERM, for which the SDK only calls `on_kill`.
-
-    If that does nothing, the task would run on until SIGKILL, a minute later.
-    """
-    handler = signal.getsignal(signal.SIGTERM)
-    is_sdks = getattr(handler, "__module__", "").startswith("airflow.sdk.")
-    on_kill = getattr(tasks.running and tasks.running.task, "on_kill", BaseOperator.on_kill)
-    if is_sdks and tasks.running and getattr(on_kill, "__func__", on_kill) is BaseOperator.on_kill:
-        logs.flush()
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _peak_memory() -> int:
