@@ -84,7 +84,7 @@ def long_log(system: System, repeats: int) -> Iterator[Figure]:
         api = served.server.api
         run = wait_until_ended(api, api.trigger("chain"))
         task = api.task_instances(run)[0]
-        [segment] = served.scratch.glob(f"**/{UUID(task.id).hex}/*.ndjson")
+        [segment] = served.scratch.glob(f"**/{UUID(task.id).hex}.*.ndjson")
         _lengthen(segment)
         log = f"/api/v2/dags/chain/dagRuns/{run.run_id}/taskInstances/{task.task_id}/logs/1"
         title, pid = f"A log of {LOG_MEGABYTES:,} MB", served.server.pids[0]

@@ -1,8 +1,8 @@
 """The logs of tries and callbacks. A log is a series of segments, one for each execution."""
 
 import os
-import shutil
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 from uuid import UUID
@@ -29,11 +29,8 @@ class Logs:
 
     def write(self, chunk: LogChunk) -> None:
         """Writing a chunk again changes nothing."""
-        folder = self._folder_of(chunk.log_id)
-        folder.mkdir(parents=True, exist_ok=True)
-        path = folder / f"{chunk.execution_id}.ndjson"
-        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
-        with open(descriptor, "wb") as segment:  # noqa: PTH123
+        path = self._path_of(chunk.log_id, chunk.execution_id.hex)
+        with open(_open_to_write(path), "wb") as segment:
             if chunk.offset and (size := segment.seek(0, os.SEEK_END)) < chunk.offset:
                 # What came before met a full disk. A hole would make the whole log unreadable.
                 start = segment.seek(_line_start(path, size))
@@ -48,8 +45,10 @@ class Logs:
     def extents(self, log_id: UUID) -> list[Extent]:
         """All that it has now, less any line that is still on its way."""
         # Execution ids sort by age.
-        paths = sorted(self._folder_of(log_id).glob("*.ndjson"))
-        return [Extent(path.stem, 0, _line_start(path, path.stat().st_size)) for path in paths]
+        return [
+            Extent(path.name.split(".")[1], 0, _line_start(path, path.stat().st_size))
+            for path in sorted(self._paths_of(log_id))
+        ]
 
     def tail(self, log_id: UUID, extents: Sequence[Extent], size: int) -> list[Extent]:
         """The last lines of these extents: `size` bytes, and the rest of the line that cuts."""
@@ -72,15 +71,29 @@ class Logs:
                     yield block if block.endswith(b"\n") else block + file.readline()
 
     def delete(self, log_id: UUID) -> None:
-        shutil.rmtree(self._folder_of(log_id), ignore_errors=True)
+        with suppress(OSError):
+            for path in self._paths_of(log_id):
+                path.unlink(missing_ok=True)
+            self._path_of(log_id, "").parent.rmdir()  # unless it has other logs
 
     def _path_of(self, log_id: UUID, segment: str) -> Path:
-        return self._folder_of(log_id) / f"{segment}.ndjson"
-
-    def _folder_of(self, log_id: UUID) -> Path:
-        # An id starts with its time, so this gives a folder for about every five hours.
+        # An id starts with its time, so there is a folder for about every five hours, with up to
+        # 256 in it for each minute. Making one for each log would cost as much as writing the log.
         name = log_id.hex
-        return self._folder.joinpath(name[:6], name)
+        return self._folder / f"{name[:6]}/{name[6:8]}{name[-2:]}/{name}.{segment}.ndjson"
+
+    def _paths_of(self, log_id: UUID) -> list[Path]:
+        folder = self._path_of(log_id, "").parent
+        # A pattern would be compiled anew for each log.
+        return [path for path in folder.glob("*") if path.name.startswith(log_id.hex)]
+
+
+def _open_to_write(path: Path) -> int:
+    while True:
+        try:
+            return os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
+        except FileNotFoundError:
+            path.parent.mkdir(parents=True, exist_ok=True)
 
 
 def filler(size: int) -> Iterator[bytes]:
