@@ -1,7 +1,6 @@
 """One leader on PostgreSQL, and 200 agents that run no code but say all that real ones do."""
 
 import asyncio
-import gc
 import multiprocessing
 import secrets
 import socket
@@ -28,6 +27,7 @@ from dexaflow.model.settings import Settings
 from dexaflow.model.spec import DagSpec, TaskSpec
 from dexaflow.model.states import TaskState, TriggeredBy
 from dexaflow.scheduler import Scheduler
+from dexaflow.scheduler.garbage import collect_less
 from dexaflow.scheduler.leadership import Leadership
 from dexaflow.store import Logs, Store
 from dexaflow.store.tables import TABLES
@@ -77,7 +77,7 @@ async def _leading(store: Store, logs: Logs) -> AsyncIterator[Scheduler]:
     leadership = Leadership(store, Replica(id=uuid4(), host="127.0.0.1", port=0, agent_port=0))
     settings = Settings(parallelism=AGENTS * SLOTS, default_pool_task_slot_count=-1)
     scheduler = Scheduler(store, logs, settings, guard=leadership.guard)
-    gc.freeze()
+    collect_less()
     async with leadership.running():
         await leadership.until(lambda: leadership.has_term)
         async with scheduler.running(_SimulatedAgents()):

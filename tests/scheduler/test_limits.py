@@ -3,6 +3,7 @@
 from math import inf
 
 import pytest
+from msgspec import msgpack
 
 from dexaflow.engine.runs.params import LARGEST_CONF
 from dexaflow.engine.tasks import creation
@@ -76,4 +77,4 @@ def test_a_trigger_with_no_time_limit_keeps_it_over_a_restart(rig):
     rig.agent.task("a").write(Exited(rig.now, deferral))
 
     with rig.store.transaction() as tx:
-        assert tx.all(Trigger)[0].kwargs == {"timeout": inf}
+        assert msgpack.decode(tx.all(Trigger)[0].kwargs) == {"timeout": inf}

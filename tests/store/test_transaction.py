@@ -133,6 +133,14 @@ def test_deleting_a_dag_deletes_its_history_and_lets_its_id_be_used_again(store)
         assert tx.all(Run) == tx.all(TaskInstance) == tx.all(XCom) == []
 
 
+@pytest.mark.parametrize("unstorable", ["\0", "\ud800"])
+def test_unstorable_text_does_not_fail_the_records_beside_it(store, unstorable):
+    save(store, Pool(name="odd", slots=1, description=unstorable), Pool(name="plain", slots=1))
+
+    with store.transaction() as tx:
+        assert [tx.get(Pool, it).description for it in ("odd", "plain")] == ["\ufffd", None]
+
+
 def test_nul_in_a_note_does_not_fail_the_write(store):
     dag, version = dag_and_version()
     save(store, dag, version, run_of(version, note="a\0b"))

@@ -1,6 +1,7 @@
 """The statements that fetch, save and delete records by their primary key."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cache
 from operator import attrgetter
 from typing import Any
@@ -9,11 +10,13 @@ import sqlalchemy as sa
 from msgspec import Struct, json
 from sqlalchemy.dialects import postgresql, sqlite
 
-from dexaflow.store.columns import Json, SafeText
+from dexaflow.store.columns import Json, SafeText, UtcDateTime
 from dexaflow.store.prepared import Prepared
 from dexaflow.store.tables import TABLES
 
 _LARGEST_IN_A_SET = 64 * 1024
+_ODDITIES = (r"\u0000", '"0001-', '"9999-')
+"""Text and times need converting only for these: NUL, and the two ends of the calendar."""
 
 
 @cache
@@ -79,27 +82,41 @@ class _Records(sa.TypeDecorator[Sequence[Struct]]):
         self._table, self._names = table, names
 
     def bind_processor(self, dialect: sa.Dialect) -> Any:
-        names = self._names
-        converters: dict[str, Any] = {
-            name: self._table.c[name].type.dialect_impl(dialect).bind_processor(dialect)
-            for name in names
-            if isinstance(self._table.c[name].type, SafeText | Json)
-        }
-        converters.update((name, _as_hex) for name in _binary(self._table) if name in names)
+        columns = [self._table.c[name] for name in self._names]
         key_of = attrgetter(*self._table.primary_key.columns.keys())
 
-        def row(record: Struct) -> dict[str, Any]:
-            fields = {name: it for name in names if (it := getattr(record, name)) is not None}
-            for name in fields.keys() & converters.keys():
-                fields[name] = converters[name](fields[name])
-            return fields
+        def converters(*types: type) -> dict[str, Any]:
+            found = {
+                str(column.name): column.type.dialect_impl(dialect).bind_processor(dialect)
+                for column in columns
+                if isinstance(column.type, types)
+            }
+            return found | {name: _as_hex for name in _binary(self._table) if name in self._names}
+
+        needed, for_oddities = converters(Json), converters(Json, SafeText, UtcDateTime)
 
         def encode(records: Sequence[Struct]) -> str:
             # One statement cannot change a row twice.
-            last = {key_of(record): record for record in records}
-            return json.encode(list(map(row, last.values()))).decode()
+            last = {key_of(record): record for record in records}.values()
+            with suppress(UnicodeError):
+                text = _as_json(last, self._names, needed)
+                if not any(oddity in text for oddity in _ODDITIES):
+                    return text
+            return _as_json(last, self._names, for_oddities)
 
         return encode
+
+
+def _as_json(records: Iterable[Struct], names: Sequence[str], converters: dict[str, Any]) -> str:
+    rows = [
+        {name: value for name in names if (value := getattr(record, name)) is not None}
+        for record in records
+    ]
+    for name, convert in converters.items():
+        for row in rows:
+            if name in row:
+                row[name] = convert(row[name])
+    return json.encode(rows).decode()
 
 
 def _as_hex(value: bytes) -> str:

@@ -1,7 +1,6 @@
 """Lite's control plane. The scheduler and the catalog have the main thread, and HTTP another."""
 
 import asyncio
-import gc
 import logging
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING
@@ -11,6 +10,7 @@ from dexaflow.executors.plane import Executor
 from dexaflow.scheduler import Scheduler
 from dexaflow.scheduler.catalog import Catalog
 from dexaflow.scheduler.draining import let_tasks_finish
+from dexaflow.scheduler.garbage import collect_less
 from dexaflow.scheduler.local_state import LOGS_FOLDER, WorkspaceState
 from dexaflow.store import Logs, Store, StoreError
 from dexaflow.web.http import HttpServer
@@ -55,8 +55,7 @@ class _Lite:
     async def _announce(self) -> None:
         await self._http.started()
         await self._catalog.loaded()
-        # What the start made is here to stay, and no collection need look at it again.
-        gc.freeze()
+        collect_less()
         ready = Ready(
             url=self._launch.address.url,
             login=ADMIN,

@@ -1,7 +1,6 @@
 """One replica: HTTP for as long as it lives, and a scheduler for as long as it leads."""
 
 import asyncio
-import gc
 import logging
 import os
 from collections.abc import Callable
@@ -22,6 +21,7 @@ from dexaflow.runtime.agent.address import HeadStart, Successors
 from dexaflow.scheduler import Scheduler
 from dexaflow.scheduler.deployments import BundleCache, Deployments
 from dexaflow.scheduler.draining import Draining, let_tasks_finish
+from dexaflow.scheduler.garbage import collect_less
 from dexaflow.scheduler.leadership import NotLeaderError
 from dexaflow.store import StoreError
 from dexaflow.store.deployments import current
@@ -70,7 +70,7 @@ class _Server:
             await http.started()
             if self._parts.config.kubernetes:
                 import_module("dexaflow.executors.kubernetes.executor")
-            gc.freeze()
+            collect_less()
             async with self._leadership.running():
                 on_ready()
                 naming = asyncio.create_task(self._name_successors())
