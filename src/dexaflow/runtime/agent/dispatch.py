@@ -33,10 +33,11 @@ from dexaflow.model.protocol import (
 from dexaflow.runtime.agent.address import HeadStart
 from dexaflow.runtime.agent.execution import CallbackExecution, Execution
 from dexaflow.runtime.agent.family import Family
-from dexaflow.runtime.agent.imports import DagTemplates, IdleWorkers
+from dexaflow.runtime.agent.imports import DagTemplates
 from dexaflow.runtime.agent.jobs import NOTHING, JobCall
 from dexaflow.runtime.agent.libraries import Libraries
 from dexaflow.runtime.agent.outbox import Outbox, Send
+from dexaflow.runtime.agent.reuse import IdleWorkers
 from dexaflow.runtime.agent.site import Site
 from dexaflow.runtime.agent.sources import Sources
 from dexaflow.runtime.agent.task_execution import TaskExecution

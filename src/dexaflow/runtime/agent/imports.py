@@ -1,4 +1,4 @@
-"""Imports of Dag files that more than one task can use: in a template, or in a reused worker."""
+"""Imports of Dag files that more than one task can use: each in a template."""
 
 import asyncio
 import time
@@ -134,30 +134,3 @@ class DagTemplates:
                 return False
             self.drop(oldest)
         return True
-
-
-class IdleWorkers:
-    """Under `isolation: run`, the workers that wait for another task of their run."""
-
-    def __init__(self, most: int) -> None:
-        self._most = most
-        self._idle: dict[Worker, tuple[Key, Snapshot, asyncio.TimerHandle]] = {}
-
-    def take(self, key: Key) -> tuple[Worker, Snapshot] | None:
-        """The one that worked last, whose caches are the warmest."""
-        for worker, (its_key, snapshot, timer) in reversed(self._idle.items()):
-            if its_key == key and not worker.exit:
-                timer.cancel()
-                del self._idle[worker]
-                return worker, snapshot
-        return None
-
-    def put(self, key: Key, worker: Worker, snapshot: Snapshot) -> None:
-        timer = asyncio.get_running_loop().call_later(LIFETIME, self._dismiss, worker)
-        self._idle[worker] = key, snapshot, timer
-        if len(self._idle) > self._most:
-            self._dismiss(next(iter(self._idle)))
-
-    def _dismiss(self, worker: Worker) -> None:
-        self._idle.pop(worker)[2].cancel()
-        worker.dismiss()

@@ -19,9 +19,10 @@ from dexaflow.model.sdk.writes import (
     WriteRequest,
 )
 from dexaflow.runtime.agent.execution import Execution
-from dexaflow.runtime.agent.imports import DagTemplates, IdleWorkers, Key, Snapshot
+from dexaflow.runtime.agent.imports import DagTemplates, Key, Snapshot
 from dexaflow.runtime.agent.output import Line
 from dexaflow.runtime.agent.requests import Frame, SetExecutionTimeout
+from dexaflow.runtime.agent.reuse import IdleWorkers
 from dexaflow.runtime.agent.site import Site
 from dexaflow.runtime.agent.worker import Exit, Worker
 from dexaflow.runtime.orders import Idle, Import, Imported, RunTask, unchanged
@@ -52,8 +53,13 @@ class TaskExecution(Execution):
         self._reads_behind: list[Callable[[], None]] = []
 
     async def perform(self) -> str | None:
+        if self.site.codebase.overrides.isolation is not Isolation.RUN:
+            return await self._perform(stay=False)
+        async with self._idle.turn(self._key):
+            return await self._perform(stay=True)
+
+    async def _perform(self, *, stay: bool) -> str | None:
         worker, snapshot = await self._prepare()
-        stay = self.site.codebase.overrides.isolation is Isolation.RUN
         # A file's import may have survived the signal that was meant to stop it.
         order = RunTask(self._work, stay)
         outcome = Idle() if self.stop_reason else await self.obey(order, Idle)

@@ -1,0 +1,66 @@
+"""Under `isolation: run`, the workers that wait for another task of their run."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from weakref import WeakValueDictionary
+
+from dexaflow.runtime.agent.imports import LIFETIME, Key, Snapshot
+from dexaflow.runtime.agent.worker import Worker
+
+_PATIENCE = 0.004
+"""A run gets one more worker whenever so long passes and none of its own comes free."""
+
+
+@dataclass
+class _Line:
+    first: asyncio.Lock = field(default_factory=asyncio.Lock)
+    freed: asyncio.Event = field(default_factory=asyncio.Event)
+    working: int = 0
+
+
+class IdleWorkers:
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._idle: dict[Worker, tuple[Key, Snapshot, asyncio.TimerHandle]] = {}
+        self._lines: WeakValueDictionary[Key, _Line] = WeakValueDictionary()
+
+    @asynccontextmanager
+    async def turn(self, key: Key) -> AsyncIterator[None]:
+        """A new worker costs as much as ten short tasks, so a task gives a busy one a moment."""
+        line = self._lines.setdefault(key, _Line())
+        async with line.first:
+            if line.working and not self._find(key):
+                line.freed.clear()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_PATIENCE):
+                        await line.freed.wait()
+        line.working += 1
+        try:
+            yield
+        finally:
+            line.working -= 1
+            line.freed.set()
+
+    def take(self, key: Key) -> tuple[Worker, Snapshot] | None:
+        if not (worker := self._find(key)):
+            return None
+        _, snapshot, timer = self._idle.pop(worker)
+        timer.cancel()
+        return worker, snapshot
+
+    def put(self, key: Key, worker: Worker, snapshot: Snapshot) -> None:
+        timer = asyncio.get_running_loop().call_later(LIFETIME, self._dismiss, worker)
+        self._idle[worker] = key, snapshot, timer
+        if len(self._idle) > self._most:
+            self._dismiss(next(iter(self._idle)))
+
+    def _find(self, key: Key) -> Worker | None:
+        """The one that worked last, whose caches are the warmest."""
+        own = (it for it in reversed(self._idle) if self._idle[it][0] == key and not it.exit)
+        return next(own, None)
+
+    def _dismiss(self, worker: Worker) -> None:
+        self._idle.pop(worker)[2].cancel()
+        worker.dismiss()
