@@ -1,10 +1,12 @@
 """What holds when commits fail, schedulers restart and agents repeat themselves."""
 
+from uuid import uuid4
+
 import pytest
 
 from dexaflow.model.commands import DeleteRun, TriggerRun
 from dexaflow.model.errors import ConflictError
-from dexaflow.model.protocol import LogChunk
+from dexaflow.model.protocol import LogAck, LogChunk
 from dexaflow.model.run import RunKey
 from dexaflow.model.sdk.reads import GetVariable
 from dexaflow.model.sdk.writes import PutVariable, TriggerDagRun
@@ -21,6 +23,14 @@ FAULTS = ["fails", "holds but reports failure"]
 
 def started(rig):
     return [start.work.startup.ti.task_id for start in rig.agent.starts()]
+
+
+def test_the_output_of_many_tasks_is_stored_by_the_time_that_it_is_acknowledged(rig):
+    chunks = [LogChunk(uuid4(), uuid4(), 0, b'{"event":"%d"}\n' % number) for number in range(100)]
+    rig.agent.send(*chunks)
+
+    assert sum(isinstance(message, LogAck) for message in rig.agent.received) == 100
+    assert [list(rig.logs.lines(chunk.log_id)) for chunk in chunks] == [[it.data] for it in chunks]
 
 
 def test_a_chain_runs_in_order_to_its_end(rig):

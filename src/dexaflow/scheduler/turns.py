@@ -22,6 +22,7 @@ from dexaflow.model.settings import Settings
 from dexaflow.scheduler.agents import Agents
 from dexaflow.scheduler.alarm import Alarm
 from dexaflow.scheduler.batch import Batch
+from dexaflow.scheduler.log_writer import LogWriter
 from dexaflow.scheduler.observer import Observer
 from dexaflow.scheduler.state import State
 from dexaflow.scheduler.suspicion import HopelessError, Suspicion, cause_of, is_outage
@@ -64,7 +65,7 @@ class Turns:
         self.suspicion = Suspicion()
         self.alarm = Alarm(self.take, clock)
         self._store = store
-        self._logs = logs
+        self._logs = LogWriter(logs)
         self._settings = settings
         self._secrets = secrets
         self._clock = clock
@@ -73,7 +74,6 @@ class Turns:
         self._inbox: list[_Input] = []
         self._outage: str | None = None
         """What the store keeps failing with, which is logged once."""
-        self._is_losing_logs = False
         self._life: asyncio.Timeout | None = None
 
     def start(self) -> None:
@@ -114,7 +114,7 @@ class Turns:
         inputs = self._inbox[:]
         del self._inbox[: len(inputs)]
         try:
-            with self._store.transaction(self._guard) as transaction:
+            with self._store.transaction(self._guard) as transaction, self._logs.flushing():
                 if self._guard and any(item.future for item in inputs):
                     # A former leader would judge commands by a memory that the store has left.
                     transaction.begin()
@@ -132,6 +132,7 @@ class Turns:
             log.info("The database works again.")
         for instruction in batch.instructions:
             self._carry_out(instruction)
+        self._logs.flush()
         self.agents.flush()
         self.alarm.ring_at(state.engine.next_deadline)
         for resolve in filter(None, settle):
@@ -199,13 +200,7 @@ class Turns:
         self.post(lambda batch: batch.tell(Answered(returned.result())))
 
     def write_log(self, chunk: LogChunk) -> None:
-        try:
-            self._logs.write(chunk)
-            self._is_losing_logs = False
-        except OSError as error:
-            if not self._is_losing_logs:
-                log.error("Tasks' output is lost until it can be written again: %s", error)
-            self._is_losing_logs = True
+        self._logs.add(chunk)
         for observer in self.observers:
             observer.logged(chunk)
 

@@ -67,11 +67,15 @@ def delete(tx: Transaction, try_id: UUID, key: str) -> None:
 def _values_of(dialect: str) -> Prepared:
     ids = sa.bindparam("ids", type_=Json())
     if dialect == "sqlite":
-        each = sa.select(sa.func.json_each(ids).table_valued("value").c.value)
+        is_asked = xcom.c.try_id.in_(
+            sa.select(sa.func.json_each(ids).table_valued("value").c.value)
+        )
     else:
         each = sa.select(sa.func.json_array_elements_text(ids.cast(sa.JSON)).cast(sa.Uuid))
+        # With IN, a plan that was made while the table was small would go on reading all of it.
+        is_asked = xcom.c.try_id == sa.any_(sa.func.array(each.scalar_subquery()))
     query = sa.select(xcom.c.try_id, xcom.c.value).where(
-        xcom.c.try_id.in_(each),
+        is_asked,
         xcom.c.key == sa.bindparam("key"),
         sa.func.length(xcom.c.value) <= sa.bindparam("largest", type_=sa.Integer),
     )

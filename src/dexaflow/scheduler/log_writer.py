@@ -1,0 +1,52 @@
+"""Stores tasks' output, each piece before the commit of the results that came with it."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+from dexaflow.model.protocol import LogChunk
+from dexaflow.store import Logs
+
+log = logging.getLogger(__name__)
+
+_WORTH_A_THREAD = 32
+
+
+class LogWriter:
+    def __init__(self, logs: Logs) -> None:
+        self._logs = logs
+        self._waiting: list[LogChunk] = []
+        self._is_failing = False
+
+    def add(self, chunk: LogChunk) -> None:
+        self._waiting.append(chunk)
+
+    def flush(self) -> None:
+        self._write(self._take())
+
+    @contextmanager
+    def flushing(self) -> Iterator[None]:
+        """Many pieces are written on the side, while the caller waits for the database."""
+        if len(self._waiting) < _WORTH_A_THREAD:
+            self.flush()
+            yield
+            return
+        with ThreadPoolExecutor(1, "log-writer") as thread:
+            written = thread.submit(self._write, self._take())
+            yield
+            written.result()
+
+    def _take(self) -> list[LogChunk]:
+        chunks, self._waiting = self._waiting, []
+        return chunks
+
+    def _write(self, chunks: Sequence[LogChunk]) -> None:
+        for chunk in chunks:
+            try:
+                self._logs.write(chunk)
+                self._is_failing = False
+            except OSError as error:
+                if not self._is_failing:
+                    log.error("Tasks' output is lost until it can be written again: %s", error)
+                self._is_failing = True
