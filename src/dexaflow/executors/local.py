@@ -34,8 +34,6 @@ _STOP_SECONDS = 6.0
 _ADOPTION_SECONDS = 10.0
 _SHORTEST_LIFE = 1.0
 _LARGEST_AGENT_LOG = 10 * 1024 * 1024
-_HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
-"""Faulting in small pages is most of what a large XCom costs the agent. Tasks get their own."""
 
 _log = logging.getLogger(__name__)
 
@@ -177,7 +175,7 @@ class LocalExecutor:
                 stdout=lock,
                 stderr=log,
                 cwd="/",
-                env=_HUGE_PAGES | os.environ | {MARK: mark_of(agent_id)},
+                env=os.environ | {MARK: mark_of(agent_id)},
                 start_new_session=True,
             )
         self._address_of(agent_id, process.pid).write(self._address_file)
