@@ -41,7 +41,7 @@ WRITING = (
     Command("test"),
     _same("tasks test", "etl extract"),
     Command("tasks render", "etl extract", "tasks render etl extract {run}"),
-    Command("compile", "--file ../../bundle_{n}"),
+    Command("compile", "project --file ../../bundle_{n}"),
     Command("doctor", airflow="info"),
 )
 OPERATING = (
