@@ -66,6 +66,7 @@ def delete(tx: Transaction, try_id: UUID, key: str) -> None:
 @cache
 def _values_of(dialect: str) -> Prepared:
     ids = sa.bindparam("ids", type_=Json())
+    is_asked: sa.ColumnElement[bool]
     if dialect == "sqlite":
         is_asked = xcom.c.try_id.in_(
             sa.select(sa.func.json_each(ids).table_valued("value").c.value)
