@@ -50,12 +50,14 @@ def fleet(_: object, repeats: int, runs: int = AGENTS * SLOTS // CHAINS) -> Iter
 
 async def _measure(store: Store, logs: Logs, repeats: int, runs: int) -> list[Figure]:
     async with _leading(store, logs) as scheduler, asyncio.timeout(_PATIENCE):
+        await _complete(scheduler, runs)
+        with store.transaction() as tx:
+            # As autovacuum does within minutes. Plans that were made for small tables are slow.
+            tx.write(sa.text("ANALYZE"))
         rates = []
-        for done in range(1, repeats + 1):
+        for done in range(2, repeats + 2):
             began = time.monotonic()
-            await _trigger(scheduler, "quick", runs)
-            while not scheduler.is_idle:
-                await asyncio.sleep(0.02)
+            await _complete(scheduler, runs)
             rates.append(runs * CHAINS * DEPTH / (time.monotonic() - began))
             if _count(store, TaskState.SUCCESS) != done * runs * CHAINS * DEPTH:
                 raise RuntimeError("Not every task has succeeded.")
@@ -129,6 +131,12 @@ def _spec(dag_id: str) -> DagSpec:
         max_active_runs=AGENTS * SLOTS,
         is_paused_upon_creation=False,
     )
+
+
+async def _complete(scheduler: Scheduler, runs: int) -> None:
+    await _trigger(scheduler, "quick", runs)
+    while not scheduler.is_idle:
+        await asyncio.sleep(0.02)
 
 
 async def _trigger(scheduler: Scheduler, dag_id: str, runs: int) -> None:
