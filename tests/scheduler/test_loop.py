@@ -6,7 +6,7 @@ import pytest
 
 from dexaflow.model.commands import DeleteRun, TriggerRun
 from dexaflow.model.errors import ConflictError
-from dexaflow.model.protocol import LogAck, LogChunk
+from dexaflow.model.protocol import Hello, LogAck, LogChunk, Start
 from dexaflow.model.run import RunKey
 from dexaflow.model.sdk.reads import GetVariable
 from dexaflow.model.sdk.writes import PutVariable, TriggerDagRun
@@ -23,6 +23,21 @@ FAULTS = ["fails", "holds but reports failure"]
 
 def started(rig):
     return [start.work.startup.ti.task_id for start in rig.agent.starts()]
+
+
+def test_a_hello_that_was_overtaken_does_not_start_a_task_again(rig):
+    def connect(number):
+        hello = Hello(agent_id=agent_id, number=number, slots=64, hostname="here", unixname="me")
+        rig.scheduler.connected(hello, sent.extend, lambda: hung_up.append(number))
+        rig.scheduler.step()
+
+    agent_id, sent, hung_up = uuid4(), [], []
+    connect(2)
+    rig.register(TaskSpec(task_id="a"))
+    rig.trigger()
+    connect(1)
+
+    assert (sum(isinstance(message, Start) for message in sent), hung_up) == (1, [1])
 
 
 def test_the_output_of_many_tasks_is_stored_by_the_time_that_it_is_acknowledged(rig):

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 from functools import partial
+from itertools import count
 
 from msgspec import Raw, msgpack
 
@@ -32,6 +33,8 @@ from dexaflow.runtime.agent.outbox import Outbox
 from tests.simulation import dags
 
 MINUTE = timedelta(minutes=1)
+
+_HELLOS = count()
 
 
 class Process:
@@ -125,7 +128,12 @@ class Agent:
         self.connection = replica.accept(self.id)
         known = frozenset(self.unsettled)
         hello = Hello(
-            agent_id=self.id, slots=self.slots, hostname="host", unixname="user", executions=known
+            number=next(_HELLOS),
+            agent_id=self.id,
+            slots=self.slots,
+            hostname="host",
+            unixname="user",
+            executions=known,
         )
         self.connection.send_up([hello])
 

@@ -22,6 +22,8 @@ from tests.simulation.witness import BrokenPromiseError
 from tests.simulation.world import simulate
 
 SEEDS = range(200)
+RARE = [8293, 13939, 16949, 22475]
+"""A late Hello, a swap above a limit, a former leader's deadline, and a schedule set back."""
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +33,7 @@ def database():
     logging.disable(logging.NOTSET)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", [*SEEDS, *RARE])
 def test_the_promises_hold(database, seed):
     simulate(database, seed)
 

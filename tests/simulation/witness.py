@@ -138,6 +138,10 @@ class Witness:
         require(not unfinished, f"these never ended: {unfinished}")
 
     def _check_runs(self, runs):
+        for key in self._runs.keys() - runs.keys():
+            if (at := _moment(self._runs[key][3])) > self._world.now and at in self._slot_runs:
+                # Deleting a run that a wrong clock made sets the schedule back.
+                self._slot_runs = defaultdict(set, {slot: set() for slot in self._slot_runs})
         for key, (run_id, state, run_type, run_after) in runs.items():
             if run_type == "scheduled":
                 made = self._slot_runs[_moment(run_after)]
@@ -149,11 +153,15 @@ class Witness:
                 running = [it for k, it in runs.items() if (k[0], it[1]) == (key[0], "running")]
                 active = sum(it[2] != "backfill" for it in running)
                 limit = self._limit(key[0], "max_active_runs")
-                require(active <= limit, f"{key} started past max_active_runs")
-        for key in self._runs.keys() - runs.keys():
-            if (at := _moment(self._runs[key][3])) > self._world.now and at in self._slot_runs:
-                # Deleting a run that a wrong clock made sets the schedule back.
-                self._slot_runs = defaultdict(set, {slot: set() for slot in self._slot_runs})
+                is_allowed = active <= limit or self._has_given_way(key[0], runs)
+                require(is_allowed, f"{key} started past max_active_runs")
+
+    def _has_given_way(self, dag_id, runs):
+        """A run that waits for the past swaps with that past, even above a lowered limit."""
+        return any(
+            key[0] == dag_id and was[1] == "running" and runs.get(key, was)[1] == "queued"
+            for key, was in self._runs.items()
+        )
 
     def _check_slots(self):
         """A limit that was lowered holds for what starts afterwards."""

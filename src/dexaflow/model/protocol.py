@@ -197,6 +197,8 @@ class Hello(_Message, frozen=True, kw_only=True):
     version: int = VERSION
     agent_id: UUID
     """New for each agent process."""
+    number: int = 0
+    """It grows with each of that process's connections."""
     slots: int
     hostname: str
     unixname: str

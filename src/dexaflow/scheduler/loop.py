@@ -63,6 +63,7 @@ class Scheduler:
         self._logs = logs
         self._settings = settings
         self._is_holding = False
+        self._last_hellos: dict[UUID, int] = {}
         self.observers = self._turns.observers
         self.refusal: Callable[[], StoreError] | None = None
         """While it is set, as on a replica that does not lead, commands raise what it gives."""
@@ -164,6 +165,11 @@ class Scheduler:
         hang_up: Callable[[], None],
         serves: Callable[[str], bool] = lambda _: True,
     ) -> None:
+        if hello.number < self._last_hellos.get(hello.agent_id, 0):
+            # It was overtaken, and does not name the work that the agent has been given since.
+            hang_up()
+            return
+        self._last_hellos[hello.agent_id] = hello.number
         link = Link(send, hang_up, serves, [Welcome(self._settings)], takes_calls=not hello.pod)
         self._agents.attach(hello.agent_id, link)
         self._turns.post(lambda batch: inbound.join(batch, hello))
@@ -194,6 +200,7 @@ class Scheduler:
 
     def lost(self, agent_id: UUID, reason: str) -> None:
         self._agents.detach(agent_id)
+        self._last_hellos.pop(agent_id, None)
         self._turns.post(lambda batch: inbound.lose(batch, agent_id, reason), must_repeat=True)
 
     def known_agents(self) -> Collection[UUID]:

@@ -122,7 +122,7 @@ class Turns:
                 now, is_wary = self._clock(), self.suspicion.is_wary
                 batch = Batch(state, self.agents, transaction, self._secrets, now, is_wary)
                 settle = [_apply(item, batch) for item in inputs]
-                batch.finish()
+                self._finish(batch, transaction)
         except Exception as error:
             self._start_over(inputs, error)
             return
@@ -140,6 +140,15 @@ class Turns:
         if batch.changes:
             for observer in self.observers:
                 observer.committed(batch.changes)
+
+    def _finish(self, batch: Batch, transaction: Transaction) -> None:
+        try:
+            batch.finish()
+        except BlamedError as error:
+            if self._guard and not is_outage(error):
+                # A former leader's timers trip over what its successor has changed.
+                transaction.begin()
+            raise
 
     def _load(self, transaction: Transaction) -> State:
         while True:

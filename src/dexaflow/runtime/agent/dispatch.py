@@ -2,6 +2,7 @@
 
 import asyncio
 import getpass
+import itertools
 import logging
 import os
 import socket
@@ -54,6 +55,7 @@ class Agent:
         self.id = agent_id
         self.outbox = Outbox()
         self._slots = slots
+        self._hellos = itertools.count()
         self._family, self._sources = self._supply(can_fork)
         self._libraries = Libraries(self._family) if can_fork else None
         self._templates = DagTemplates(can_fork)
@@ -76,6 +78,7 @@ class Agent:
     def hello(self) -> Hello:
         return Hello(
             agent_id=self.id,
+            number=next(self._hellos),
             slots=self._slots,
             hostname=socket.gethostname(),
             unixname=_user_name(),
