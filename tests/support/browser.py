@@ -13,6 +13,12 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support.lite import LOGIN
 
+# A toast can cover a button, and never leaves while the pointer waits over it.
+_CLICK_THROUGH_TOASTS = """{
+    const sheet = new CSSStyleSheet();
+    sheet.replaceSync("[data-scope=toast], [data-scope=toast] * {pointer-events: none !important}");
+    document.adoptedStyleSheets.push(sheet);
+}"""
 _PATIENCE_MS = 60_000
 _OFFLINE = [
     "--disable-gpu",
@@ -44,6 +50,7 @@ def watched_page(browser, url, *, expected=(), **options):
     defaults = {"viewport": {"width": 1440, "height": 810}, "locale": "en-US"}
     context = browser.new_context(base_url=url, **defaults | options)
     context.set_default_timeout(_PATIENCE_MS)
+    context.add_init_script(_CLICK_THROUGH_TOASTS)
     faults = []
 
     def on_console(message):
