@@ -209,6 +209,8 @@ def test_a_new_leader_adopts_the_pods_and_removes_orphans(server):
     kubectl("create", "-f-", input=json.dumps(orphan))
     # Until then the ingress may send a request to the dead replica.
     until(lambda: (status := container_of(leader))["restartCount"] and status["ready"])
+    # It may be back before its lease has run out, and until then nobody leads.
+    until(lambda: server.api.get("/api/v2/admin/health").is_success)
     until(lambda: server.health()["roster"]["generation"] > generation)
     server.wait_until_ready()
 
