@@ -15,6 +15,7 @@ from msgspec import structs, to_builtins
 
 from dexaflow.model.errors import UserError
 from dexaflow.model.sdk.startup import StartupDetails
+from dexaflow.runtime import sdk_patches
 from dexaflow.runtime.loading import DagFile
 from dexaflow.runtime.overrides import environ_of
 
@@ -61,6 +62,17 @@ def tell_listeners(hook: str, **arguments: Any) -> None:
             call(**arguments)
     except Exception:
         log.exception("error calling listener")
+
+
+def has_epilogue() -> bool:
+    """Whether users' code follows the running task's success, and may count on its being stored."""
+    task = running.task
+    return bool(
+        task.on_success_callback
+        or task.operator_extra_links
+        or task_runner.get_listener_manager() is not sdk_patches.NO_LISTENERS
+        or conf.getboolean("state_store", "clear_on_success")
+    )
 
 
 def _run(loaded: DagFile, startup: StartupDetails) -> bool:

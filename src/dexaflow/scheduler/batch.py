@@ -1,7 +1,7 @@
 """The work of one transaction."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import datetime
 from typing import TypeVar
 
@@ -78,10 +78,13 @@ class Batch:
         self.changes.append(changes)
 
     def finish(self) -> None:
-        # What the engine dispatches may depend on XComs that arrived in this batch.
-        self._write_own()
-        self.engine.advance(self.now)
-        self.write()
+        with nullcontext() if self.is_wary else self._transaction.running_ahead():
+            # What the engine dispatches may depend on XComs that arrived in this batch.
+            self._write_own()
+            if self._transaction.can_run_ahead:
+                self.write()
+            self.engine.advance(self.now)
+            self.write()
         add_arguments(self.instructions, self.state.sequences, self._transaction)
 
     def write(self) -> None:

@@ -18,6 +18,7 @@ class LogWriter:
         self._logs = logs
         self._waiting: list[LogChunk] = []
         self._is_failing = False
+        self._thread = ThreadPoolExecutor(1, "log-writer")
 
     def add(self, chunk: LogChunk) -> None:
         self._waiting.append(chunk)
@@ -32,9 +33,10 @@ class LogWriter:
             self.flush()
             yield
             return
-        with ThreadPoolExecutor(1, "log-writer") as thread:
-            written = thread.submit(self._write, self._take())
+        written = self._thread.submit(self._write, self._take())
+        try:
             yield
+        finally:
             written.result()
 
     def _take(self) -> list[LogChunk]:

@@ -1,22 +1,29 @@
-"""The statements that fetch, save and delete records by their primary key."""
+"""The statements that fetch, save and delete records by their primary key.
+
+PostgreSQL takes many records several times faster as one set, which is a parameter of JSON.
+"""
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from functools import cache
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
-from msgspec import Struct, json
+from msgspec import Struct, json, structs
 from sqlalchemy.dialects import postgresql, sqlite
 
-from dexaflow.store.columns import Json, SafeText, UtcDateTime
-from dexaflow.store.prepared import Prepared
+from dexaflow.store.columns import Encrypted, Json
+from dexaflow.store.prepared import Prepared, Values
 from dexaflow.store.tables import TABLES
 
 _LARGEST_IN_A_SET = 64 * 1024
-_ODDITIES = (r"\u0000", '"0001-', '"9999-')
-"""Text and times need converting only for these: NUL, and the two ends of the calendar."""
+_NEEDS_CONVERTING = (r"\u0000", '"0001-', '"9999-')
+"""NUL, and the two ends of the calendar. All else is stored as JSON spells it."""
+
+
+class Write(NamedTuple):
+    statement: Prepared
+    each: Sequence[Values]
 
 
 @cache
@@ -24,100 +31,87 @@ def select(kind: type[Struct]) -> Prepared:
     return Prepared(TABLES[kind].select().where(_has_key(TABLES[kind])))
 
 
+def saving(records: Sequence[Struct], dialect: str) -> Write:
+    """Of records of one kind."""
+    table = TABLES[type(records[0])]
+    if as_set := _as_set(table, records, dialect):
+        return Write(_upsert(table, dialect, is_set=True), [as_set])
+    return Write(_upsert(table, dialect, is_set=False), list(map(structs.asdict, records)))
+
+
+def deleting(records: Sequence[Struct], dialect: str) -> Write:
+    table = TABLES[type(records[0])]
+    if len(table.primary_key) == 1 and (as_set := _as_set(table, records, dialect)):
+        return Write(_delete(table, is_set=True), [as_set])
+    return Write(_delete(table, is_set=False), list(map(structs.asdict, records)))
+
+
 @cache
-def upsert(kind: type[Struct], dialect: str, as_set: bool) -> Prepared:
-    table = TABLES[kind]
+def _upsert(table: sa.Table, dialect: str, *, is_set: bool) -> Prepared:
     insert = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
-    if as_set:
-        insert = insert.from_select(list(table.c), _records(table, table.c))
-    others = {c.name: insert.excluded[c.name] for c in table.c if not c.primary_key}
+    if is_set:
+        insert = insert.from_select(list(table.c), _rows_of_set(table.c))
+    others = {c.name: insert.excluded[c.name] for c in table.c if not _is_fixed(c)}
     if not others:
         return Prepared(insert.on_conflict_do_nothing())
     return Prepared(insert.on_conflict_do_update(index_elements=table.primary_key, set_=others))
 
 
 @cache
-def delete(kind: type[Struct], _dialect: str, as_set: bool) -> Prepared:
-    table = TABLES[kind]
-    if as_set:
-        keys = _records(table, table.primary_key)
-        return Prepared(table.delete().where(sa.tuple_(*table.primary_key).in_(keys)))
-    return Prepared(table.delete().where(_has_key(table)))
+def _delete(table: sa.Table, *, is_set: bool) -> Prepared:
+    if not is_set:
+        return Prepared(table.delete().where(_has_key(table)))
+    (key,) = table.primary_key
+    # A join that was planned while the table was small would compare each row with each key.
+    keys = sa.func.array(_rows_of_set([key]).scalar_subquery())
+    return Prepared(table.delete().where(key == sa.any_(keys)))
 
 
-def go_as_set(records: Sequence[Struct], dialect: str) -> bool:
-    """PostgreSQL takes many records several times faster as one parameter, `records`."""
-    if dialect != "postgresql" or len(records) < 2:
-        return False
-    names = _binary(TABLES[type(records[0])])
-    return all(len(getattr(it, name)) <= _LARGEST_IN_A_SET for name in names for it in records)
+def _is_fixed(column: sa.Column[Any]) -> bool:
+    """A record keeps its key and its owner. SQLite rewrites the indexes of any column that is set."""
+    return column.primary_key or any(it.ondelete == "CASCADE" for it in column.foreign_keys)
 
 
 def _has_key(table: sa.Table) -> sa.ColumnElement[bool]:
     return sa.and_(*(column == sa.bindparam(column.name) for column in table.primary_key))
 
 
+def _rows_of_set(columns: Iterable[sa.Column[Any]]) -> sa.Select[Any]:
+    binary = {it.name for it in columns if isinstance(it.type, sa.LargeBinary)}
+    declared = [sa.column(it.name, sa.Text if it.name in binary else it.type) for it in columns]
+    records = sa.cast(sa.bindparam("records", type_=sa.Text), sa.JSON)
+    rows = sa.func.json_to_recordset(records).table_valued(*declared)
+    return sa.select(
+        *(
+            sa.func.decode(it, sa.literal_column("'base64'")) if it.name in binary else it
+            for it in rows.render_derived(with_types=True).c
+        )
+    )
+
+
+def _as_set(table: sa.Table, records: Sequence[Struct], dialect: str) -> Values | None:
+    """None if they must go one by one."""
+    if dialect != "postgresql" or len(records) < 2 or not _is_plain(table):
+        return None
+    for name in _binary(table):
+        if max(map(len, map(attrgetter(name), records))) > _LARGEST_IN_A_SET:
+            return None
+    # One statement cannot change a row twice.
+    keys = map(attrgetter(*table.primary_key.columns.keys()), records)
+    try:
+        text = json.encode(list(dict(zip(keys, records, strict=True)).values())).decode()
+    except UnicodeError:
+        return None
+    return None if any(it in text for it in _NEEDS_CONVERTING) else {"records": text}
+
+
+@cache
+def _is_plain(table: sa.Table) -> bool:
+    """A column of JSON gets the text of an object or a list, but a string without its quotes."""
+    types = [column.type for column in table.c if isinstance(column.type, Json)]
+    return not any(isinstance(it, Encrypted) or it.shape is Any for it in types)
+
+
 @cache
 def _binary(table: sa.Table) -> list[str]:
     return [column.name for column in table.c if isinstance(column.type, sa.LargeBinary)]
-
-
-def _records(table: sa.Table, columns: Iterable[sa.Column[Any]]) -> sa.Select[Any]:
-    names = [str(column.name) for column in columns]
-    records = sa.cast(sa.bindparam("records", type_=_Records(table, names)), sa.JSON)
-    # A null of the table's row type. As a type's name, "trigger" would be PostgreSQL's own.
-    no_row = sa.text(f'(SELECT its_row FROM "{table.name}" AS its_row LIMIT 0)')
-    rows = sa.func.json_populate_recordset(no_row, records)
-    return sa.select(*rows.table_valued(*names).c)
-
-
-class _Records(sa.TypeDecorator[Sequence[Struct]]):
-    """Some columns of many records, as JSON."""
-
-    impl = sa.Text
-    cache_ok = False
-
-    def __init__(self, table: sa.Table, names: Sequence[str]) -> None:
-        super().__init__()
-        self._table, self._names = table, names
-
-    def bind_processor(self, dialect: sa.Dialect) -> Any:
-        columns = [self._table.c[name] for name in self._names]
-        key_of = attrgetter(*self._table.primary_key.columns.keys())
-
-        def converters(*types: type) -> dict[str, Any]:
-            found = {
-                str(column.name): column.type.dialect_impl(dialect).bind_processor(dialect)
-                for column in columns
-                if isinstance(column.type, types)
-            }
-            return found | {name: _as_hex for name in _binary(self._table) if name in self._names}
-
-        needed, for_oddities = converters(Json), converters(Json, SafeText, UtcDateTime)
-
-        def encode(records: Sequence[Struct]) -> str:
-            # One statement cannot change a row twice.
-            last = {key_of(record): record for record in records}.values()
-            with suppress(UnicodeError):
-                text = _as_json(last, self._names, needed)
-                if not any(oddity in text for oddity in _ODDITIES):
-                    return text
-            return _as_json(last, self._names, for_oddities)
-
-        return encode
-
-
-def _as_json(records: Iterable[Struct], names: Sequence[str], converters: dict[str, Any]) -> str:
-    rows = [
-        {name: value for name in names if (value := getattr(record, name)) is not None}
-        for record in records
-    ]
-    for name, convert in converters.items():
-        for row in rows:
-            if name in row:
-                row[name] = convert(row[name])
-    return json.encode(rows).decode()
-
-
-def _as_hex(value: bytes) -> str:
-    return rf"\x{value.hex()}"

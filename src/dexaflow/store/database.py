@@ -130,6 +130,7 @@ def _configure_postgresql(connection: Any, _record: object) -> None:
         SET lock_timeout = {round(_LOCK_WAIT_SECONDS * 1000)};
         SET default_transaction_isolation = 'read committed';
         SET client_encoding = 'UTF8';
+        SET jit = off;
         SELECT set_config('synchronous_commit', 'on', false)
         WHERE current_setting('synchronous_commit') = 'off'
         """

@@ -29,14 +29,17 @@ class Logs:
 
     def write(self, chunk: LogChunk) -> None:
         """Writing a chunk again changes nothing."""
-        path = self._path_of(chunk.log_id, chunk.execution_id.hex)
-        with open(_open_to_write(path), "wb") as segment:
-            if chunk.offset and (size := segment.seek(0, os.SEEK_END)) < chunk.offset:
+        path = f"{self._folder}/{_place_of(chunk.log_id, chunk.execution_id.hex)}"
+        segment = _open_to_write(path)
+        try:
+            if chunk.offset and (size := os.fstat(segment).st_size) < chunk.offset:
                 # What came before met a full disk. A hole would make the whole log unreadable.
-                start = segment.seek(_line_start(path, size))
-                segment.writelines(filler(chunk.offset - start))
-            segment.seek(chunk.offset)
-            segment.write(chunk.data)
+                start = _line_start(Path(path), size)
+                for line in filler(chunk.offset - start):
+                    start = _write_at(segment, start, line)
+            _write_at(segment, chunk.offset, chunk.data)
+        finally:
+            os.close(segment)
 
     def lines(self, log_id: UUID) -> Iterator[bytes]:
         for block in self.read(log_id, self.extents(log_id)):
@@ -77,10 +80,7 @@ class Logs:
             self._path_of(log_id, "").parent.rmdir()  # unless it has other logs
 
     def _path_of(self, log_id: UUID, segment: str) -> Path:
-        # An id starts with its time, so there is a folder for about every five hours, with up to
-        # 256 in it for each minute. Making one for each log would cost as much as writing the log.
-        name = log_id.hex
-        return self._folder / f"{name[:6]}/{name[6:8]}{name[-2:]}/{name}.{segment}.ndjson"
+        return self._folder / _place_of(log_id, segment)
 
     def _paths_of(self, log_id: UUID) -> list[Path]:
         folder = self._path_of(log_id, "").parent
@@ -88,12 +88,27 @@ class Logs:
         return [path for path in folder.glob("*") if path.name.startswith(log_id.hex)]
 
 
-def _open_to_write(path: Path) -> int:
+def _place_of(log_id: UUID, segment: str) -> str:
+    # An id starts with its time and a count. So there is a folder for about every five hours, and
+    # in it one for up to 256 tries that were made together. A folder costs more than a short log.
+    name = log_id.hex
+    return f"{name[:6]}/{name[6:14]}/{name}.{segment}.ndjson"
+
+
+def _open_to_write(path: str) -> int:
     while True:
         try:
             return os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
         except FileNotFoundError:
-            path.parent.mkdir(parents=True, exist_ok=True)
+            Path(path).parent.mkdir(parents=True, exist_ok=True)
+
+
+def _write_at(file: int, offset: int, data: bytes) -> int:
+    """Gives where it ends. A file object would make four more system calls."""
+    while data:
+        written = os.pwrite(file, data, offset)
+        offset, data = offset + written, data[written:]
+    return offset
 
 
 def filler(size: int) -> Iterator[bytes]:

@@ -4,7 +4,7 @@ SQLAlchemy still writes the SQL and converts the values, but it is asked how onl
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import sqlalchemy as sa
 from sqlalchemy.engine.interfaces import DBAPICursor
@@ -41,7 +41,13 @@ class Plan:
         self._columns = getattr(prepared.statement, "exported_columns", ())
         self._from_driver: _Converters | None = None
 
-    def arguments(self, values: Values) -> Any:
+    def execute(self, cursor: DBAPICursor, each: Sequence[Values]) -> None:
+        if len(each) == 1:
+            cursor.execute(self.sql, self._arguments(each[0]))
+        else:
+            cursor.executemany(self.sql, [self._arguments(values) for values in each])
+
+    def _arguments(self, values: Values) -> Any:
         if self._constants:
             values = {**values, **self._constants}
         arguments = _convert([values[name] for name in self._names], self._to_driver)
@@ -74,17 +80,17 @@ class Plans(dict[Prepared, Plan]):
 
 def run(connection: sa.Connection, plan: Plan, each: Sequence[Values]) -> list[list[Any]]:
     """Runs it once for each set of values, and gives the rows that it selects."""
-    cursor = None
     try:
         cursor = connection.connection.cursor()
-        if len(each) == 1:
-            cursor.execute(plan.sql, plan.arguments(each[0]))
-            return plan.rows(cursor)
-        cursor.executemany(plan.sql, [plan.arguments(values) for values in each])
-        return []
+        plan.execute(cursor, each)
+        return plan.rows(cursor)
     except connection.dialect.loaded_dbapi.Error as error:
-        # As for any other statement: it names the error, and empties the pool if the server left.
-        connection._handle_dbapi_exception(error, plan.sql, None, cursor, None)
+        raise_named(connection, error, plan.sql)
+
+
+def raise_named(connection: sa.Connection, error: Exception, sql: str | None = None) -> NoReturn:
+    """As for any other statement: it names the error, and empties the pool if the server left."""
+    connection._handle_dbapi_exception(error, sql, None, None, None)
 
 
 def _converters(functions: Iterable[Callable[[Any], Any] | None]) -> _Converters:

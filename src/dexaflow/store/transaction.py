@@ -1,16 +1,17 @@
 """Saving, deleting and fetching records."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from dexaflow.model.changes import Changes
 from dexaflow.store import by_key
+from dexaflow.store.pipeline import Pipeline
 from dexaflow.store.prepared import Plans, Prepared, Values, run
 from dexaflow.store.tables import TABLES, metadata
 
@@ -20,7 +21,9 @@ Parameters = Values | Sequence[Values] | None
 _BEGIN = {
     # A deferred SQLite transaction fails, and does not wait, if another writer got in first.
     "sqlite": Prepared(sa.text("BEGIN IMMEDIATE")),
-    "postgresql": Prepared(sa.text("BEGIN")),
+    # PostgreSQL keeps its plans, also for foreign keys, and the tables of active work swing from
+    # empty to large faster than it takes notice.
+    "postgresql": Prepared(sa.text("BEGIN; SET LOCAL enable_seqscan = off")),
 }
 _COMMIT = Prepared(sa.text("COMMIT"))
 
@@ -38,6 +41,7 @@ class Transaction:
         self._plans = plans
         self._open: sa.Connection | None = None
         self._guard = guard
+        self._pipeline: Pipeline | None = None
         self.has_begun = False
 
     @property
@@ -48,6 +52,8 @@ class Transaction:
     def _connection(self) -> sa.Connection:
         """Taken when it is first needed, since many of the scheduler's turns need none."""
         self._open = self._open or self._connect()
+        if self._pipeline:
+            self._pipeline.catch_up()
         return self._open
 
     def begin(self) -> None:
@@ -57,6 +63,25 @@ class Transaction:
         self.has_begun = True
         if self._guard:
             self._guard(self)
+
+    @property
+    def can_run_ahead(self) -> bool:
+        return self.dialect == "postgresql"
+
+    @contextmanager
+    def running_ahead(self) -> Iterator[None]:
+        """If it can, saving and deleting are waited for only by a read, or at the end.
+
+        The block ends with the error of a write that failed, whatever it has made of that.
+        """
+        pipeline = self._pipeline = Pipeline()
+        try:
+            yield
+        finally:
+            self._pipeline = None
+            pipeline.catch_up()
+            if pipeline.failure:
+                raise pipeline.failure from None
 
     def commit(self) -> None:
         if self.has_begun:
@@ -107,12 +132,12 @@ class Transaction:
 
     def save(self, *records: Struct) -> None:
         """Insert each, or overwrite the one with its key. Parents go before their children."""
-        for kind, group in _by_kind(records):
-            self._write(by_key.upsert, kind, group)
+        for group in _by_kind(records):
+            self._write(by_key.saving(group, self.dialect))
 
     def delete(self, *records: Struct) -> None:
-        for kind, group in reversed(_by_kind(records)):
-            self._write(by_key.delete, kind, group)
+        for group in reversed(_by_kind(records)):
+            self._write(by_key.deleting(group, self.dialect))
 
     def apply(
         self,
@@ -124,21 +149,18 @@ class Transaction:
         if watch is None:
             self.save(*changes.saved)
             return
-        for _, group in _by_kind(changes.saved):
+        for group in _by_kind(changes.saved):
             for record in group:
                 with watch(record):
                     self.save(record)
 
-    def _write(
-        self,
-        statement: Callable[[type[Struct], str, bool], Prepared],
-        kind: type[Struct],
-        records: list[Struct],
-    ) -> None:
+    def _write(self, write: by_key.Write) -> None:
         self.begin()
-        as_set = by_key.go_as_set(records, self.dialect)
-        values = [{"records": records}] if as_set else list(map(structs.asdict, records))
-        run(self._connection, self._plans[statement(kind, self.dialect, as_set)], values)
+        plan = self._plans[write.statement]
+        if self._pipeline and self._open and self.can_run_ahead:
+            self._pipeline.send(self._open, plan, write.each)
+        else:
+            run(self._connection, plan, write.each)
 
 
 def record_from(kind: type[R], row: Iterable[Any]) -> R:
@@ -146,11 +168,11 @@ def record_from(kind: type[R], row: Iterable[Any]) -> R:
     return kind(**dict(zip(kind.__struct_fields__, row, strict=False)))
 
 
-def _by_kind(records: Iterable[Struct]) -> list[tuple[type[Struct], list[Struct]]]:
+def _by_kind(records: Iterable[Struct]) -> list[list[Struct]]:
     groups = defaultdict(list)
     for record in records:
         groups[type(record)].append(record)
-    return sorted(groups.items(), key=lambda group: _depth(group[0]))
+    return [groups[kind] for kind in sorted(groups, key=_depth)]
 
 
 @cache

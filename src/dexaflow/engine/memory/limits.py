@@ -1,10 +1,11 @@
 """The limits on what runs at once, and how much of each is in use."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from enum import StrEnum, auto
-from math import inf
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from dexaflow.engine.memory.fleet import Fleet
 from dexaflow.engine.memory.live_run import LiveRun
@@ -25,9 +26,18 @@ class Kind(StrEnum):
     AGENTS = auto()
 
 
-class Limit(NamedTuple):
+class Limit(Struct, frozen=True, gc=False):
     kind: Kind
     subject: Hashable
+
+
+class _Applying(NamedTuple):
+    """The limits that count one instance."""
+
+    pool: Limit
+    run: Limit
+    task: Limit
+    task_in_run: Limit
 
 
 def berth_of(run: LiveRun, instance: TaskInstance) -> Berth:
@@ -43,7 +53,7 @@ class Limits:
 
     def count(
         self, instance: TaskInstance, was: TaskState | None, now: TaskState | None
-    ) -> list[Limit]:
+    ) -> Sequence[Limit]:
         """An instance has changed state. Gives the limits that may have more room for it."""
         if was in EXECUTING_STATES and now in EXECUTING_STATES:
             return []
@@ -53,9 +63,10 @@ class Limits:
 
     def reached(self, run: LiveRun, instance: TaskInstance) -> Iterator[Limit]:
         """Those that keep a scheduled instance from starting."""
-        for limit in _limits_on(instance):
-            need = instance.pool_slots if limit.kind is Kind.POOL else 1
-            if self.used(limit) + need > self.capacity(limit, run, instance):
+        limits = _limits_on(instance)
+        for limit, most in zip(limits, self._capacities(run, instance), strict=True):
+            need = instance.pool_slots if limit is limits.pool else 1
+            if most is not None and self.used(limit) + need > most:
                 yield limit
         if not self._fleet.free_agent(berth := berth_of(run, instance), run.last_agent_id):
             yield Limit(Kind.AGENTS, berth)
@@ -68,29 +79,29 @@ class Limits:
                 used += self._deferred[pool.name]
         return used
 
-    def capacity(self, limit: Limit, run: LiveRun, instance: TaskInstance) -> float:
-        if limit.kind is Kind.POOL:
-            pool = self.pools.get(instance.pool)
-            return 0 if pool is None else inf if pool.slots < 0 else pool.slots
-        if limit.kind is Kind.RUN:
-            # The current version's, so that a change also counts for runs that are under way.
-            return run.dag.version.spec.max_active_tasks
-        task = run.graph.nodes[instance.task_id].spec
-        most = task.max_active_tis_per_dag
-        if limit.kind is Kind.TASK_IN_RUN:
-            most = task.max_active_tis_per_dagrun
-        return inf if most is None else most
+    def capacity(self, limit: Limit, run: LiveRun, instance: TaskInstance) -> int | None:
+        return self._capacities(run, instance)[_limits_on(instance).index(limit)]
 
-    def _hold(self, instance: TaskInstance, state: TaskState | None, change: int) -> list[Limit]:
+    def _capacities(self, run: LiveRun, instance: TaskInstance) -> tuple[int | None, ...]:
+        """In the order of `_Applying`, with None where there is no limit."""
+        pool, task = self.pools.get(instance.pool), run.graph.nodes[instance.task_id].spec
+        return (
+            0 if pool is None else None if pool.slots < 0 else pool.slots,
+            # The current version's, so that a change also counts for runs that are under way.
+            run.dag.version.spec.max_active_tasks,
+            task.max_active_tis_per_dag,
+            task.max_active_tis_per_dagrun,
+        )
+
+    def _hold(self, instance: TaskInstance, state: TaskState | None, change: int) -> _Applying:
         limits = _limits_on(instance)
-        for limit in limits:
-            if limit.kind is Kind.POOL:
-                if state in EXECUTING_STATES:
-                    self._add(limit, change * instance.pool_slots)
-                elif state is TaskState.DEFERRED:
-                    self._deferred[instance.pool] += change * instance.pool_slots
-            elif limit.kind is not Kind.RUN or state in EXECUTING_STATES:
-                self._add(limit, change)
+        if state in EXECUTING_STATES:
+            self._add(limits.pool, change * instance.pool_slots)
+            self._add(limits.run, change)
+        elif state is TaskState.DEFERRED:
+            self._deferred[instance.pool] += change * instance.pool_slots
+        self._add(limits.task, change)
+        self._add(limits.task_in_run, change)
         return limits
 
     def _add(self, limit: Limit, amount: int) -> None:
@@ -98,11 +109,11 @@ class Limits:
             self._used[limit] = used
 
 
-def _limits_on(instance: TaskInstance) -> list[Limit]:
+def _limits_on(instance: TaskInstance) -> _Applying:
     dag_id, run_id, task_id = instance.dag_id, instance.run_id, instance.task_id
-    return [
+    return _Applying(
         Limit(Kind.POOL, instance.pool),
         Limit(Kind.RUN, (dag_id, run_id)),
         Limit(Kind.TASK, (dag_id, task_id)),
         Limit(Kind.TASK_IN_RUN, (dag_id, run_id, task_id)),
-    ]
+    )

@@ -19,6 +19,8 @@ from dexaflow.model.spec import Expansion
 from dexaflow.model.states import TaskState
 
 _WAITING_STATES = frozenset({TaskState.NONE, TaskState.UP_FOR_RETRY, TaskState.UP_FOR_RESCHEDULE})
+_UNDER_WAY = frozenset({TaskState.SCHEDULED, TaskState.QUEUED, TaskState.RUNNING})
+"""A move from one of these to another means nothing to the rest of the run."""
 
 
 @dataclass(eq=False)
@@ -181,6 +183,8 @@ class LiveRun:
 
     def count(self, instance: TaskInstance, was: TaskState | None, now: TaskState | None) -> None:
         """An instance has changed state. With no `was` it is new, and with no `now` it is gone."""
+        if was in _UNDER_WAY and now in _UNDER_WAY:
+            return
         column, index = self.column_of(instance), instance.map_index
         if now is None:
             del column.instances[index]

@@ -23,10 +23,11 @@ from dexaflow.runtime.sdk_patches.importing import (
     import_airflow,
     postpone_libcst,
 )
-from dexaflow.runtime.sdk_patches.shortcuts import work_ahead
+from dexaflow.runtime.sdk_patches.shortcuts import NO_LISTENERS, offer_jinja, work_ahead
 
 __all__ = [
     "NO_DATABASE",
+    "NO_LISTENERS",
     "RELIED_ON",
     "block_database",
     "default_args_beneath",
@@ -34,6 +35,7 @@ __all__ = [
     "load_plugins",
     "make_virtualenvs_of_this_python",
     "noting_lookups",
+    "offer_jinja",
     "plugins",
     "point_at",
     "postpone_libcst",
@@ -82,6 +84,7 @@ RELIED_ON = {
     "airflow.sdk.execution_time.supervisor": ("_fork_main", "block_orm_access"),
     "airflow.sdk.execution_time.task_runner": (
         "main",
+        "finalize",
         "startup",
         "parse",
         "_prepare",

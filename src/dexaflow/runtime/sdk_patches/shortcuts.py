@@ -10,6 +10,7 @@ from types import SimpleNamespace
 from typing import Any
 
 _MAPPED_NODES = "_dexaflow_mapped_nodes"
+_JINJA = "_dexaflow_jinja"
 _MOST_COMPILED_AHEAD = 16
 _HOT_OPTIONS = {
     (section, key): f"AIRFLOW__{section}__{key}".upper().encode()
@@ -21,6 +22,14 @@ _HOT_OPTIONS = {
         ("state_store", "clear_on_success"),
     )
 }
+
+
+class _NoHooks:
+    def __getattr__(self, name: str) -> Callable[..., None]:
+        return lambda **arguments: None
+
+
+NO_LISTENERS = SimpleNamespace(hook=_NoHooks())
 
 
 def take_shortcuts() -> None:
@@ -109,15 +118,9 @@ def _skip_absent_listeners() -> None:
     from airflow.sdk.execution_time import task_runner
     from airflow.sdk.listener import get_listener_manager
 
-    class NoHooks:
-        def __getattr__(self, name: str) -> Callable[..., None]:
-            return lambda **arguments: None
-
-    nobody = SimpleNamespace(hook=NoHooks())
-
     def listeners() -> Any:
         manager = get_listener_manager()
-        return manager if manager.pm._name2plugin else nobody
+        return manager if manager.pm._name2plugin else NO_LISTENERS
 
     task_runner.get_listener_manager = listeners
 
@@ -159,10 +162,7 @@ def work_ahead(dag: Any, conf: Mapping[str, Any]) -> None:
 
 
 def _make_jinja_ahead(dag: Any) -> None:
-    """A task's first request for a Jinja environment gets one that knows the Dag's templates.
-
-    Jinja calls filters on constants while it compiles, so this is not for users' own filters.
-    """
+    """Jinja calls filters on constants while it compiles, so this is not for users' own filters."""
     environment = dag.get_template_env()
     values = (getattr(task, name, None) for task in dag.tasks for name in task.template_fields)
     sources = dict.fromkeys(value for value in values if type(value) is str)
@@ -175,9 +175,17 @@ def _make_jinja_ahead(dag: Any) -> None:
         is_known = type(source) is str and not arguments and not options and source in compiled
         return compiled[source] if is_known else compile_source(source, *arguments, **options)
 
+    environment.compile = compile_once
+    setattr(dag, _JINJA, environment)
+    offer_jinja(dag)
+
+
+def offer_jinja(dag: Any) -> None:
+    """The next request for a Jinja environment gets the one that knows the Dag's templates."""
+
     def first_environment(**options: Any) -> Any:
         del dag.get_template_env
-        return dag.get_template_env(**options) if options else environment
+        return dag.get_template_env(**options) if options else getattr(dag, _JINJA)
 
-    environment.compile = compile_once
-    dag.get_template_env = first_environment
+    if hasattr(dag, _JINJA):
+        dag.get_template_env = first_environment

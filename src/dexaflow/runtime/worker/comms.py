@@ -15,6 +15,7 @@ from pydantic import TypeAdapter
 
 from dexaflow.model.data import RETURN_KEY
 from dexaflow.model.protocol import Argument, TaskWork
+from dexaflow.runtime import tasks
 from dexaflow.runtime.orders import NO_ANSWER
 from dexaflow.runtime.sdk_patches import replaced
 
@@ -29,15 +30,17 @@ class Comms(comms.CommsDecoder):
 
     _work: TaskWork | None = None
     _fresh_until = 0.0
+    _stays = False
 
-    def expect(self, work: TaskWork) -> None:
+    def expect(self, work: TaskWork, stays: bool) -> None:
         """The task's first reads are answered from the arguments that came with it."""
         self._work, self._fresh_until = work, time.monotonic() + _FRESH_SECONDS
+        self._stays = stays
 
     def send(self, msg: Any) -> Any:
         if argument := self._argument_for(msg):
             return _xcom_result(RETURN_KEY, msgpack.decode(argument.value))
-        if type(msg) is comms.SetRenderedFields:
+        if self._needs_no_answer(msg):
             with self._thread_lock:
                 self.socket.sendall(comms._RequestFrame(NO_ANSWER, msg.model_dump()).as_bytes())
             return None
@@ -55,6 +58,12 @@ class Comms(comms.CommsDecoder):
         """For the next task of a reused worker, which may have another event loop."""
         self._async_lock, self._loop_thread_id = asyncio.Lock(), None
         self.socket.setblocking(True)
+
+    def _needs_no_answer(self, msg: Any) -> bool:
+        if type(msg) is comms.SucceedTask and self._stays and self._loop_thread_id is None:
+            # The worker is then free again by the time that the next task is committed.
+            return not tasks.has_epilogue()
+        return type(msg) is comms.SetRenderedFields
 
     def _argument_for(self, msg: Any) -> Argument | None:
         work = self._work

@@ -97,11 +97,13 @@ class _Life:
         self._has_dag_file = False
         self._footprint_to_record: pages.Footprint | None = None
         self._has_worked = False
+        self._environ: dict[str, str] = {}
+        """What each task of a worker that stays begins with."""
 
     def obey(self, order: Order) -> None:
         match order:
             case RunTask(work, stay):
-                self._comms.expect(work)
+                self._comms.expect(work, stay)
                 self._run_task(work.startup, stay)
             case Enter(codebase):
                 self._codebase = codebase
@@ -148,8 +150,8 @@ class _Life:
         os.environ[MARK] = mark_within(self._agent_mark, os.getpid())
 
     def _run_task(self, startup: StartupDetails, stay: bool) -> None:
-        self._has_worked = True
-        environ, user = dict(os.environ) if stay else {}, os.geteuid()
+        self._has_worked, user = True, os.geteuid()
+        environ = self._environ = self._environ or (dict(os.environ) if stay else {})
         sdk_patches.set_parsing_context(startup.ti.dag_id, startup.ti.task_id)
         with monitoring.traced(startup):
             reported = tasks.run_task(self._file, startup)
@@ -162,6 +164,7 @@ class _Life:
         for name in os.environ.keys() - environ.keys():
             del os.environ[name]
         os.environ.update(environ.items() - os.environ.items())
+        sdk_patches.offer_jinja(self._file.dags.get(startup.ti.dag_id))
         self._comms.reset()
         logs.flush()
         wire.tell(Idle())
