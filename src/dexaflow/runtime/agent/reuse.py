@@ -1,6 +1,7 @@
 """Under `isolation: run`, the workers that wait for another task of their run."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
@@ -11,13 +12,25 @@ from dexaflow.runtime.agent.worker import Worker
 
 _PATIENCE = 0.004
 """A run gets one more worker whenever so long passes and none of its own comes free."""
+_PATIENCE_WHILE_BRISK = 0.03
+"""Or so long after one came free: short tasks that crowd the processors gain nothing by more."""
 
 
 @dataclass
 class _Line:
     first: asyncio.Lock = field(default_factory=asyncio.Lock)
     freed: asyncio.Event = field(default_factory=asyncio.Event)
+    freed_at: float = 0.0
     working: int = 0
+    waiting: int = 0
+
+    async def until_freed(self) -> None:
+        """Or until it is time for one more worker."""
+        self.freed.clear()
+        brisk_for = self.freed_at + _PATIENCE_WHILE_BRISK - time.monotonic()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(max(_PATIENCE, brisk_for)):
+                await self.freed.wait()
 
 
 class IdleWorkers:
@@ -30,18 +43,25 @@ class IdleWorkers:
     async def turn(self, key: Key) -> AsyncIterator[None]:
         """A new worker costs as much as ten short tasks, so a task gives a busy one a moment."""
         line = self._lines.setdefault(key, _Line())
-        async with line.first:
-            if line.working and not self._find(key):
-                line.freed.clear()
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(_PATIENCE):
-                        await line.freed.wait()
+        line.waiting += 1
+        try:
+            async with line.first:
+                if line.working and not self._find(key):
+                    await line.until_freed()
+        finally:
+            line.waiting -= 1
         line.working += 1
         try:
             yield
         finally:
             line.working -= 1
+            line.freed_at = time.monotonic()
             line.freed.set()
+
+    def has_backlog(self, key: Key) -> bool:
+        """Whether the run's workers have enough to go on with while the scheduler sends more."""
+        line = self._lines.get(key)
+        return line is not None and line.waiting > 2 * line.working
 
     def take(self, key: Key) -> tuple[Worker, Snapshot] | None:
         if not (worker := self._find(key)):

@@ -25,7 +25,7 @@ from dexaflow.runtime.agent.requests import Frame, SetExecutionTimeout
 from dexaflow.runtime.agent.reuse import IdleWorkers
 from dexaflow.runtime.agent.site import Site
 from dexaflow.runtime.agent.worker import Exit, Worker
-from dexaflow.runtime.orders import Idle, Import, Imported, RunTask, unchanged
+from dexaflow.runtime.orders import NO_ANSWER, Idle, Import, Imported, RunTask, unchanged
 
 _SMALL_XCOM = 256 * 1024
 _MOST_AHEAD = 64
@@ -233,7 +233,8 @@ class TaskExecution(Execution):
         self.has_succeeded = True
         worker.drain_output()
         self._outbox.write(self.id, result, acknowledged)
-        self._outbox.flush()
+        if request_id != NO_ANSWER or not self._idle.has_backlog(self._key):
+            self._outbox.flush()
 
     def _end_if_unfinished(self, grace: float) -> None:
         if not (self.result or self.has_succeeded):
