@@ -21,13 +21,13 @@ from dexaflow.executors.plane import ControlPlane
 from dexaflow.model.codebase import Codebase
 from dexaflow.model.commands import RegisterDag, TriggerRun
 from dexaflow.model.dag import Origin
+from dexaflow.model.garbage import collect_less
 from dexaflow.model.leadership import Replica
 from dexaflow.model.run import TaskInstance
 from dexaflow.model.settings import Settings
 from dexaflow.model.spec import DagSpec, TaskSpec
 from dexaflow.model.states import TaskState, TriggeredBy
 from dexaflow.scheduler import Scheduler
-from dexaflow.scheduler.garbage import collect_less
 from dexaflow.scheduler.leadership import Leadership
 from dexaflow.store import Logs, Store
 from dexaflow.store.tables import TABLES

@@ -13,6 +13,7 @@ from typer._click import Command
 from typer._click.exceptions import UsageError
 
 from dexaflow.model.errors import UserError
+from dexaflow.model.garbage import collect_less
 
 # Each name is a module of this package, whose `app` holds the command or group of that name.
 COMMANDS = {
@@ -51,6 +52,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
 
 def main() -> None:
+    collect_less()
     UsageError.exit_code = 1  # like all other bad input; 2 means that a run failed
     if isinstance(sys.stdout, io.TextIOWrapper):  # in a locale that lacks some character
         sys.stdout.reconfigure(errors="backslashreplace")

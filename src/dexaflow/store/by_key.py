@@ -68,7 +68,7 @@ def _delete(table: sa.Table, *, is_set: bool) -> Prepared:
 
 
 def _is_fixed(column: sa.Column[Any]) -> bool:
-    """A record keeps its key and its owner. SQLite rewrites the indexes of any column that is set."""
+    """A record keeps its key and its owner. SQLite rewrites the indexes of each column it sets."""
     return column.primary_key or any(it.ondelete == "CASCADE" for it in column.foreign_keys)
 
 

@@ -24,6 +24,7 @@ from dexaflow.store.storage import Storage
 from dexaflow.workspace import Project
 from dexaflow.workspace.codebase import codebase_of
 from dexaflow.workspace.environments import Environment, prepare_environment
+from dexaflow.workspace.workspace import read_workspace
 
 _KEPT_SECONDS = 600.0
 """Since it was last asked for: long enough to read a plan."""
@@ -93,6 +94,12 @@ class BundleCache:
         loads = map(asyncio.shield, tasks)
         results = await asyncio.gather(*loads, return_exceptions=True)
         return [result for result in results if isinstance(result, LoadedBundle)]
+
+    async def plainest_codebase(self) -> Codebase:
+        """It has no code, and shares its template with every project that asks for nothing."""
+        with tempfile.TemporaryDirectory() as empty:
+            project = read_workspace(Path(empty)).project(Path(empty))
+        return codebase_of(project, await prepare_environment(project), self._airflow_home)
 
     async def inspection(self, digest: str) -> Inspection | None:
         """Of any bundle, without building anything. None if it cannot be had."""

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from dexaflow.api.accounts import ADMIN, ensure_admin
 from dexaflow.executors.plane import Executor
+from dexaflow.model.garbage import collect_less
 from dexaflow.scheduler import Scheduler
 from dexaflow.scheduler.catalog import Catalog
 from dexaflow.scheduler.draining import let_tasks_finish
-from dexaflow.scheduler.garbage import collect_less
 from dexaflow.scheduler.local_state import LOGS_FOLDER, WorkspaceState
 from dexaflow.store import Logs, Store, StoreError
 from dexaflow.web.http import HttpServer

@@ -15,13 +15,14 @@ import uvloop
 from dexaflow.api.accounts import ensure_admin
 from dexaflow.executors.plane import Executor
 from dexaflow.executors.replica import ReplicaExecutor
+from dexaflow.model.codebase import Codebase
 from dexaflow.model.deployment import Outcome, Rollout
+from dexaflow.model.garbage import collect_less
 from dexaflow.model.retention import Cleaned
 from dexaflow.runtime.agent.address import HeadStart, Successors
 from dexaflow.scheduler import Scheduler
 from dexaflow.scheduler.deployments import BundleCache, Deployments
 from dexaflow.scheduler.draining import Draining, let_tasks_finish
-from dexaflow.scheduler.garbage import collect_less
 from dexaflow.scheduler.leadership import NotLeaderError
 from dexaflow.store import StoreError
 from dexaflow.store.deployments import current
@@ -65,6 +66,8 @@ class _Server:
         self._loop, self._signals = asyncio.get_running_loop(), signals_to_stop()
         self._stop = asyncio.create_task(self._signals.get())
         http = HttpServer(self._parts.listener, self._make_app)
+        if not (self._parts.config.kubernetes or self._current_bundles()):
+            self._stand_by(await self._cache.plainest_codebase())
         async with http.running():
             # First, since importing the web framework would keep a lease from being renewed.
             await http.started()
@@ -96,9 +99,10 @@ class _Server:
             with suppress(StoreError, OSError):
                 loaded = await self._cache.preload(await asyncio.to_thread(self._current_bundles))
                 if loaded and not self._parts.config.kubernetes:
-                    self._local_executor().stand_by(
-                        HeadStart(loaded[0].codebase, self._parts.settings)
-                    )
+                    self._stand_by(loaded[0].codebase)
+
+    def _stand_by(self, codebase: Codebase) -> None:
+        self._local_executor().stand_by(HeadStart(codebase, self._parts.settings))
 
     def _current_bundles(self) -> list[str]:
         with self._parts.store.transaction() as tx:
