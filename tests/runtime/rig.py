@@ -108,7 +108,7 @@ class Plane:
         self.hellos: list[wire.Hello] = []
         self.lost_agents: list[UUID] = []
         self.on_lost: Callable[[], None] = lambda: None
-        self.acknowledges_logs = True
+        self.acknowledges_logs = self.acknowledges_writes = True
         self.send = None
         self._applied: dict[UUID, int] = defaultdict(int)
         self._returned: dict[UUID, wire.Returned] = {}
@@ -137,7 +137,9 @@ class Plane:
                     body = Raw(msgpack.encode(self._answer(message.request)))
                     answers.append(wire.Answer(message.id, body))
                 case wire.Write():
-                    answers.append(wire.Ack(message.seq, self._apply(agent_id, message)))
+                    self.last_ack = wire.Ack(message.seq, self._apply(agent_id, message))
+                    if self.acknowledges_writes:
+                        answers.append(self.last_ack)
                 case wire.LogChunk():
                     log = self.seen[message.execution_id].log
                     assert message.offset <= len(log)

@@ -9,8 +9,9 @@ from msgspec import json
 
 from dexaflow.model.protocol import CallbackWork
 from dexaflow.model.run import Deadline
+from dexaflow.model.settings import Settings
 from dexaflow.model.spec import CallbackKind
-from tests.runtime.rig import NOW, until
+from tests.runtime.rig import NOW, Plane, Project, running, until
 from tests.support.ports import free_port
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -38,6 +39,16 @@ async def test_a_dags_callbacks_all_run_and_have_a_log(project):
     seen = await callback(project, CallbackKind.FAILURE)
     assert seen.output[:3] == ["Callback failed", "printed a reason work 2026-03-01", "logged"]
     assert seen.exited.failure
+
+
+async def test_a_callback_is_stopped_at_its_limit(tmp_path, airflow_home):
+    plane = Plane(Settings(max_callback_seconds=1))
+    async with running(plane, tmp_path / "agent"):
+        project = Project(plane, tmp_path / "project", airflow_home)
+        hang = "on_failure_callback=lambda context: time.sleep(600)"
+        project.tasks("def work(): pass", top="import time", dag=hang)
+        seen = await callback(project, CallbackKind.FAILURE)
+    assert "has run for 1 s, which is DEXAFLOW_MAX_CALLBACK_SECONDS" in seen.exited.failure
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import numpy
 import pytest
 
 from dexaflow.model.overrides import Isolation, Overrides
+from tests.runtime.rig import until
 
 pytestmark = [
     pytest.mark.asyncio(loop_scope="module"),
@@ -282,3 +283,40 @@ async def test_isolation_run_reuses_a_process_within_a_run_and_no_further(projec
     assert await project.values("count", 2) == [[None], [None, None]]
     project.run_id = "another"
     assert await project.values("count", 1) == [[None]]
+
+
+async def test_a_reused_process_waits_for_the_commit_only_if_a_callback_follows(project, plane):
+    project.configure(overrides=Overrides(isolation=Isolation.RUN))
+    project.tasks("""
+        def plain(): pass
+        @task(on_success_callback=lambda context: print("called back"))
+        def followed(): pass
+    """)
+    plane.acknowledges_writes = False
+    try:
+        followed = project.start("followed")
+        await until(lambda: followed.succeeded)
+        assert (await project.run("plain")).succeeded
+        assert (await project.run("plain")).succeeded
+        assert "called back" not in followed.text
+    finally:
+        plane.acknowledges_writes = True
+        plane.send([plane.last_ack])
+    assert "called back" in (await followed.end()).text
+
+
+async def test_tasks_that_wait_for_each_other_all_get_a_process_after_short_ones(project):
+    project.configure(overrides=Overrides(isolation=Isolation.RUN))
+    project.tasks(
+        """
+        def short(): return 1
+        def meet():
+            Path(f"{os.getpid()}.here").touch()
+            while len(list(Path().glob("*.here"))) < 6:
+                time.sleep(0.01)
+        """,
+        top="import time; from pathlib import Path",
+    )
+    started = [project.start(name) for name in ["short"] * 30 + ["meet"] * 6]
+    assert all([(await seen.end()).succeeded for seen in started])
+    assert len({seen.pid for seen in started[:30]}) < 15

@@ -7,8 +7,9 @@ import sqlalchemy as sa
 
 from dexaflow.model.changes import Changes
 from dexaflow.model.dag import Dag, Version
-from dexaflow.model.data import Connection, Variable, XCom
+from dexaflow.model.data import Connection, TaskStateEntry, Variable, XCom
 from dexaflow.model.errors import UserError
+from dexaflow.model.faults import blaming
 from dexaflow.model.run import Branch, Pool, Run, TaskInstance
 from dexaflow.model.states import RunState, TaskState
 from dexaflow.store import Store, by_key
@@ -63,10 +64,80 @@ def test_postgresql_takes_every_kind_of_record_as_a_set(postgres):
     store = Store(postgres.create_database(), SECRET_KEYS)
     store.migrate()
     with store.transaction() as tx:
-        for kind in TABLES:
-            for statement in (by_key.upsert, by_key.delete):
-                changed = tx.write(statement(kind, "postgresql", True).statement, {"records": []})
-                assert changed.rowcount <= 0
+        for table in TABLES.values():
+            upsert = by_key._upsert(table, "postgresql", is_set=True)
+            assert tx.write(upsert.statement, {"records": "[]"}).rowcount <= 0
+    store.close()
+
+
+def test_json_spells_every_field_of_every_record_by_its_own_name():
+    for kind in TABLES:
+        config = kind.__struct_config__
+        assert not (config.omit_defaults or config.array_like), kind
+        assert kind.__struct_encode_fields__ == kind.__struct_fields__, kind
+
+
+def test_secrets_and_bare_values_that_are_saved_together_stay_what_they_are(store):
+    dag, version = dag_and_version()
+    run = run_of(version)
+    place = {"dag_id": run.dag_id, "run_id": run.run_id, "task_id": "t", "updated_at": NOW}
+    place |= {"iteration": 0, "map_index": -1}
+    entries = [TaskStateEntry(key=key, value=key, **place) for key in ("1", "text")]
+    variables = [Variable(key=key, value="hunter2") for key in "ab"]
+    save(store, dag, version, run, *entries, *variables)
+
+    with store.transaction() as tx:
+        assert tx.all(TaskStateEntry) == entries
+        assert tx.all(Variable) == variables
+        assert "hunter2" not in str(tx.read(sa.text("SELECT value FROM variable")).all())
+
+
+def test_reads_see_the_writes_that_ran_ahead(store):
+    with store.transaction() as tx, tx.running_ahead():
+        tx.save(Pool(name="a", slots=1), Pool(name="b", slots=2))
+        assert tx.get(Pool, "b").slots == 2
+        tx.delete(Pool(name="a", slots=1))
+        assert tx.read(sa.text("SELECT name FROM pool")).scalars().all() == ["b"]
+        tx.save(Pool(name="c", slots=3))
+
+    with store.transaction() as tx:
+        assert sorted(pool.name for pool in tx.all(Pool)) == ["b", "c"]
+
+
+@pytest.mark.parametrize("then", ["nothing", "writes", "a read that hides it"])
+def test_a_write_that_ran_ahead_and_failed_ends_its_block_as_itself(store, then):
+    def write(tx):
+        tx.save(Pool(name="kept out", slots=1))
+        tx.save(Pool(name="bad", slots=-2))
+        for number in range(200 if then == "writes" else 0):
+            tx.save(Pool(name=str(number), slots=1))
+        if then == "a read that hides it":
+            with blaming("an innocent Dag"):
+                tx.get(Pool, "a")
+
+    for _ in range(8):  # Past the point at which the driver prepares its statements.
+        with pytest.raises(sa.exc.IntegrityError), store.transaction() as tx, tx.running_ahead():
+            write(tx)
+
+    save(store, Pool(name="later", slots=1))
+    with store.transaction() as tx:
+        assert [pool.name for pool in tx.all(Pool)] == ["later"]
+
+
+def test_plans_for_an_empty_table_do_not_read_all_of_it_once_it_has_filled(postgres):
+    store = Store(postgres.create_database(), SECRET_KEYS)
+    store.migrate()
+    pools = [Pool(name=str(number), slots=1) for number in range(2000)]
+    read = sa.text(
+        "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'pool'"
+    )
+    with store.transaction() as tx:
+        tx.write(sa.text("ANALYZE"))
+        for _ in range(20):
+            tx.delete(*pools[:2])
+        tx.save(*pools)
+        tx.delete(*pools[:2])
+        assert tx.read(read).scalar() < 100
     store.close()
 
 

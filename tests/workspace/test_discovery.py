@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from dexaflow.model.errors import UserError
 from dexaflow.model.settings import Settings
 from dexaflow.workspace import find_dag_files
 from tests.support.files import DAG
@@ -35,12 +36,19 @@ def airflows_walk():
         ("glob", "x/y\na.py/\n/"),
         ("regexp", "old_\n^y"),
         ("regexp", "x/.*c\n(unclosed"),
+        ("regexp", r"^(?!x\b).*c\.py"),
     ],
 )
 def test_airflowignore_works_as_on_airflow(write, airflows_walk, place, syntax, patterns):
     root = write(dict.fromkeys(FILES, DAG) | {f"{place}/.airflowignore": patterns})
     expected = sorted(map(Path, airflows_walk(root, ".airflowignore", syntax)))
     assert find_dag_files(root, Settings(dag_ignore_file_syntax=syntax)) == expected
+
+
+def test_a_pattern_that_backtracks_for_ever_is_named(write):
+    root = write({f"{'a' * 60}.py": DAG, ".airflowignore": "(a|aa)+$"})
+    with pytest.raises(UserError, match=r"airflowignore: the pattern .* more than the limit"):
+        found(root, dag_ignore_file_syntax="regexp")
 
 
 def test_safe_mode_passes_over_files_that_do_not_look_like_dags(write):

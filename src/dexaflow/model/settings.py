@@ -53,4 +53,5 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     # Ours alone, each set as DEXAFLOW_ and its name
     max_xcom_bytes: Positive = 64 * 1024 * 1024
+    max_callback_seconds: Positive = 600
     retention_days: Annotated[int, Meta(ge=0, le=36_500)] = 0  # 0 keeps all history

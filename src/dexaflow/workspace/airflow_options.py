@@ -43,7 +43,10 @@ _FIELDS_OUTSIDE_CORE = {
 }
 _SECTION_OF = {key: section for section, keys in _FIELDS_OUTSIDE_CORE.items() for key in keys}
 
-OUR_VARIABLES = {name: f"DEXAFLOW_{name.upper()}" for name in ("max_xcom_bytes", "retention_days")}
+OUR_VARIABLES = {
+    name: f"DEXAFLOW_{name.upper()}"
+    for name in ("max_xcom_bytes", "max_callback_seconds", "retention_days")
+}
 
 # The options that are fields of `Settings`.
 CONTROL_PLANE_OPTIONS = frozenset(

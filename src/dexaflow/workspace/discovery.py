@@ -10,10 +10,11 @@ from msgspec import Struct
 
 from dexaflow.model.settings import Settings
 from dexaflow.workspace.home import home_path
-from dexaflow.workspace.problems import read_text
+from dexaflow.workspace.problems import InvalidFilesError, Problem, quoted, read_text
 
 IGNORE_FILE = ".airflowignore"
 
+_MATCH_SECONDS = 1
 _TOOL_FOLDERS = frozenset(
     {
         ".git",
@@ -131,15 +132,30 @@ def _read_rules(folder: Path, base: Path, settings: Settings) -> list[_Rule]:
         # Airflow, too, passes over a pattern that it cannot compile.
         with suppress(re.error, ValueError):
             if pattern and settings.dag_ignore_file_syntax == "regexp":
-                rules.append(_regexp_rule(pattern, base))
+                rules.append(_regexp_rule(pattern, base, folder / IGNORE_FILE))
             elif pattern.strip("/"):
                 rules.append(_glob_rule(pattern, folder))
     return rules
 
 
-def _regexp_rule(pattern: str, base: Path) -> _Rule:
-    regexp = re.compile(pattern)
-    return _Rule(lambda path, _: regexp.search(str(path.relative_to(base))) is not None)
+def _regexp_rule(pattern: str, base: Path, file: Path) -> _Rule:
+    """`re` says what is a pattern, as on Airflow, but nothing can stop it once it backtracks."""
+    import regex
+
+    regexp = regex.compile(re.compile(pattern).pattern)
+
+    def matches(path: Path, _is_folder: bool) -> bool:
+        name = str(path.relative_to(base))
+        try:
+            return regexp.search(name, timeout=_MATCH_SECONDS) is not None
+        except TimeoutError:
+            message = (
+                f"the pattern {quoted(pattern)} took more than the limit of {_MATCH_SECONDS} s "
+                f"on {quoted(name)}. Write it without a repetition inside another."
+            )
+            raise InvalidFilesError(Problem(file, None, message)) from None
+
+    return _Rule(matches)
 
 
 def _glob_rule(pattern: str, folder: Path) -> _Rule:

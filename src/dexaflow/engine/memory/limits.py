@@ -79,8 +79,9 @@ class Limits:
                 used += self._deferred[pool.name]
         return used
 
-    def capacity(self, limit: Limit, run: LiveRun, instance: TaskInstance) -> int | None:
-        return self._capacities(run, instance)[_limits_on(instance).index(limit)]
+    def capacity(self, limit: Limit, run: LiveRun, instance: TaskInstance) -> int:
+        """Of one that has been reached."""
+        return self._capacities(run, instance)[_limits_on(instance).index(limit)] or 0
 
     def _capacities(self, run: LiveRun, instance: TaskInstance) -> tuple[int | None, ...]:
         """In the order of `_Applying`, with None where there is no limit."""

@@ -19,7 +19,6 @@ from dexaflow.runtime.agent.worker import Exit, Worker
 from dexaflow.runtime.orders import Idle, RunCallback
 
 LARGEST_LOG = 1024**3
-CALLBACK_SECONDS = 600.0
 _UNWATCHED_SECONDS = 0.02
 """A short task's output is read in one go when it ends. Each line would otherwise wake us."""
 
@@ -148,8 +147,9 @@ class CallbackExecution(Execution):
         worker = await self.site.worker_for(self._work.file)
         self.attend(worker)
         self.started(worker.pid)
-        overdue = f"The callback has run for {CALLBACK_SECONDS:g} s, which is the limit."
-        self.later(CALLBACK_SECONDS, self.end, overdue, 5.0)
+        limit = self.site.settings.max_callback_seconds
+        overdue = f"The callback has run for {limit} s, which is DEXAFLOW_MAX_CALLBACK_SECONDS."
+        self.later(limit, self.end, overdue, 5.0)
         exit = await self.obey(RunCallback(self._work), Idle)
         assert isinstance(exit, Exit)
         return await self.judge(worker, exit)

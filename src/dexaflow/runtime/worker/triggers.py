@@ -2,11 +2,12 @@
 
 import asyncio
 import itertools
+import selectors
 import socket
 import sys
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from contextlib import AbstractContextManager, aclosing, suppress
 from typing import Any
 from uuid import UUID
@@ -41,6 +42,7 @@ from dexaflow.runtime.worker.comms import answers, request_body
 from dexaflow.runtime.worker.portal import with_portal
 
 _ON_KILL_SECONDS = 30.0
+_LATENESS_FOR_EACH = 10e-6
 _IDENTITY = set(TryIdentity.__struct_fields__)
 
 _TalkingTo = Callable[[Any], AbstractContextManager[None]]
@@ -56,13 +58,27 @@ class _Received(Struct, array_like=True):
 
 def host_triggers(end: socket.socket, dags_folder: str, talking_to: _TalkingTo) -> None:
     """Until the agent hangs up. `talking_to` makes the SDK use the comms that it is given."""
-    asyncio.run(_serve(end, dags_folder, talking_to))
+    selector = _LateSelector()
+    with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(selector)) as runner:
+        runner.run(_serve(end, dags_folder, talking_to, selector))
 
 
-async def _serve(end: socket.socket, dags_folder: str, talking_to: _TalkingTo) -> None:
+class _LateSelector(selectors.DefaultSelector):
+    """Waking costs more than most triggers' polls, so timers that are due soon go off together."""
+
+    triggers: Sized = ()
+
+    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        return super().select(timeout and timeout + _LATENESS_FOR_EACH * len(self.triggers))
+
+
+async def _serve(
+    end: socket.socket, dags_folder: str, talking_to: _TalkingTo, selector: _LateSelector
+) -> None:
     reader, writer = await asyncio.open_connection(sock=end)
     requests = _Requests(writer)
     host = _Host(requests, dags_folder)
+    selector.triggers = host.running
     with talking_to(requests), suppress(asyncio.IncompleteReadError, OSError):
         while True:
             size = int.from_bytes(await reader.readexactly(HEADER_SIZE), "big")
@@ -115,7 +131,7 @@ class _Host:
     def __init__(self, requests: _Requests, dags_folder: str) -> None:
         self._requests = requests
         self._dags_folder = dags_folder
-        self._running: dict[UUID, asyncio.Task[None]] = {}
+        self.running: dict[UUID, asyncio.Task[None]] = {}
         self._called_off: set[UUID] = set()
         self._unstarted: dict[UUID, TriggerWork] = {}
         """Here, and not in an argument, so that nothing keeps it while the trigger waits."""
@@ -125,8 +141,8 @@ class _Host:
         execution_id = order.execution_id
         if isinstance(order, StartTrigger):
             self._unstarted[execution_id] = order.work
-            self._running[execution_id] = asyncio.create_task(self._attend(execution_id))
-        elif task := self._running.get(execution_id):
+            self.running[execution_id] = asyncio.create_task(self._attend(execution_id))
+        elif task := self.running.get(execution_id):
             if order.call_on_kill:
                 self._called_off.add(execution_id)
             # A task that is cancelled before its first step would never report its end.
@@ -143,7 +159,7 @@ class _Host:
             log.exception("Trigger failed")
             failure = "".join(traceback.format_exception(error))
         finally:
-            del self._running[execution_id]
+            del self.running[execution_id]
             self._called_off.discard(execution_id)
         self._requests.tell(TriggerEnded(failure))
 
