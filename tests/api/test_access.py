@@ -5,9 +5,9 @@ from datetime import timedelta
 
 import pytest
 
-from dexaflow.api.accounts import ADMIN, ensure_admin, reset_password
+from dexaflow.api.accounts import ensure_admin, reset_password
 from dexaflow.api.throttle import Throttle
-from dexaflow.model.access import Role, Token, User
+from dexaflow.model.access import ADMIN, Role, Token, User
 
 LOGIN = "/api/v2/auth/login"
 PAGE = {"Accept": "text/html"}

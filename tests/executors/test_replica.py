@@ -4,7 +4,7 @@ import time
 from uuid import uuid4
 
 from dexaflow.executors import replica
-from dexaflow.executors.replica import Door, ReplicaExecutor
+from dexaflow.executors.replica import AgentPort, ReplicaExecutor
 
 
 class Plane:
@@ -34,7 +34,7 @@ async def test_an_agent_on_another_machine_is_given_up_only_after_its_lease(tmp_
             tmp_path,
             1,
             lease=1,
-            door=Door(listener=listener, token="token"),
+            agent_port=AgentPort(listener=listener, token="token"),
             successors_file=tmp_path / "successors.json",
             may_leave_tasks=lambda: False,
         )

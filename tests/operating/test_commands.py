@@ -98,6 +98,8 @@ def test_secrets_are_masked_until_they_are_asked_for(anywhere, tmp_path):
     assert "k3y" not in shown
 
     file = tmp_path / "connections.yaml"
+    file.touch()
+    file.chmod(0o644)
     cli("connections", "export", file)
     assert file.stat().st_mode & 0o077 == 0
     assert "db" in cli.json("connections", "import", file)["skipped"]

@@ -12,12 +12,11 @@ from functools import cache
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 
-from dexaflow.model.access import AuditEntry, Role, Token, User, token_id
+from dexaflow.model.access import ADMIN, AuditEntry, Role, Token, User, token_id
 from dexaflow.model.errors import NotFoundError, UserError
 from dexaflow.model.ids import Ids
 from dexaflow.store import Store, Transaction, accounts
 
-ADMIN = "admin@dexaflow.local"
 LOGIN_LIFETIME = timedelta(hours=24)
 
 # Argon2id at a cost that OWASP recommends. Above 32 MiB, glibc gives the memory back after use.

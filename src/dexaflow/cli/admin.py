@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from msgspec import convert
 
+from dexaflow.cli.exit_codes import TIMED_OUT
 from dexaflow.cli.target import TargetOption
 from dexaflow.cli.terminal import (
     Output,
@@ -23,7 +24,6 @@ app = typer.Typer()
 _group = typer.Typer(no_args_is_help=True, help="See how a server is, and drain it.")
 app.add_typer(_group, name="admin")
 
-_TIMED_OUT = 3
 _LOOK_SECONDS = 0.5
 
 
@@ -60,7 +60,7 @@ def drain(
     state = f"{running} still running" if running else f"✓ {client.name} is drained"
     text = f"{state}. No task starts until `dexaflow admin resume`."
     print_result(output, {"is_draining": True, "running": running}, text)
-    raise typer.Exit(_TIMED_OUT if running else 0)
+    raise typer.Exit(TIMED_OUT if running else 0)
 
 
 @_group.command(epilog="Example: dexaflow admin resume --target prod")
@@ -78,7 +78,7 @@ def _health(client: Client) -> Health:
 def _print_health(client: Client, found: Health) -> None:
     roster = found.roster
     rows = [(it.url(), "leader" if it == roster.leader else "follower") for it in roster.replicas]
-    print_table(("REPLICA", "ROLE"), rows)
+    print_table(("Replica", "Role"), rows)
     print(f"\nagents: {found.agents}, running tasks: {found.running}")
     if roster.is_draining:
         print("! It is drained: no task starts until `dexaflow admin resume`.")

@@ -2,10 +2,19 @@
 
 import json
 from datetime import datetime
-from typing import Any, NoReturn
+from typing import Annotated, Any, NoReturn
 from zoneinfo import ZoneInfo
 
+import typer
+
 from dexaflow.model.errors import UserError
+
+DagId = Annotated[str, typer.Argument(metavar="DAG")]
+SomeDagId = Annotated[str | None, typer.Argument(metavar="[DAG]")]
+OnlyFailed = Annotated[bool, typer.Option("--only-failed", help="Keep what worked.")]
+LatestVersion = Annotated[
+    bool | None, typer.Option("--latest-version/--same-version", show_default="as the Dag says")
+]
 
 _CONF_EXAMPLE = """such as --conf '{"region": "north"}'"""
 

@@ -13,19 +13,18 @@ from dexaflow.cli.terminal import (
     OutputOption,
     notify,
     print_json,
+    print_listing,
     print_result,
-    print_table,
 )
 from dexaflow.client import Client, LoginError, connect_to_server, credentials
 from dexaflow.client.targets import Targets
-from dexaflow.model.access import Role
+from dexaflow.model.access import ADMIN, Role
 from dexaflow.model.errors import UserError
 
 app = typer.Typer()
 _group = typer.Typer(no_args_is_help=True, help="Log in to a server, and manage users and tokens.")
 app.add_typer(_group, name="auth")
 
-_ADMIN = "admin@dexaflow.local"
 _LOGIN_DAYS = 30
 
 _User = Annotated[str, typer.Argument(metavar="USERNAME")]
@@ -46,7 +45,7 @@ def login(
     """Log in for 30 days. The token is kept under DEXAFLOW_HOME, for that server alone."""
     found = Targets(Path.cwd()).find(target)
     is_asked = sys.stdin.isatty() and not password_stdin
-    username = username or (typer.prompt("Username", _ADMIN, err=True) if is_asked else _ADMIN)
+    username = username or (typer.prompt("Username", ADMIN, err=True) if is_asked else ADMIN)
     password = (
         typer.prompt("Password", hide_input=True, err=True) if is_asked else _piped_password()
     )
@@ -117,10 +116,8 @@ def delete_user(
 def users(target: TargetOption = None, output: OutputOption = Output.TEXT) -> None:
     """List the users."""
     listed = connect_to_server(target).get("/auth/users")["users"]
-    if output is Output.JSON:
-        print_json(listed)
-    else:
-        print_table(("USERNAME", "ROLE"), [(user["username"], user["role"]) for user in listed])
+    rows = ((user["username"], user["role"]) for user in listed)
+    print_listing(output, listed, ("Username", "Role"), rows)
 
 
 @_group.command(epilog="Example: dexaflow auth create-token ci --user deploy-bot")
@@ -156,11 +153,8 @@ def tokens(
         print_result(output, {"deleted": [revoke]}, f"✓ Revoked {revoke}")
         return
     listed = client.get("/auth/tokens")["tokens"]
-    if output is Output.JSON:
-        print_json(listed)
-    else:
-        rows = [(it["id"], it["username"], it["name"], it["expires_at"][:10]) for it in listed]
-        print_table(("ID", "USER", "NAME", "EXPIRES"), rows)
+    rows = ((it["id"], it["username"], it["name"], it["expires_at"][:10]) for it in listed)
+    print_listing(output, listed, ("Id", "User", "Name", "Expires"), rows)
 
 
 def _revoke_own(client: Client) -> None:

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from dexaflow.cli.arguments import parse_conf, parse_moment
+from dexaflow.cli.arguments import DagId, SomeDagId, parse_conf, parse_moment
+from dexaflow.cli.exit_codes import RUN_FAILED
 from dexaflow.cli.target import TargetOption
 from dexaflow.cli.terminal import (
     Output,
@@ -23,7 +24,6 @@ app = typer.Typer()
 _group = typer.Typer(no_args_is_help=True, help="Run a Dag for past dates.")
 app.add_typer(_group, name="backfill")
 
-DagId = Annotated[str, typer.Argument(metavar="DAG_ID")]
 BackfillId = Annotated[int, typer.Argument(metavar="ID")]
 
 _POLL_SECONDS = 0.25
@@ -85,12 +85,12 @@ def create(
     if output is Output.JSON:
         print_json(backfill)
     if backfill.get("dates", {}).get("failed"):
-        raise typer.Exit(2)
+        raise typer.Exit(RUN_FAILED)
 
 
 @_group.command("list", epilog="Example: dexaflow backfill list sales")
 def list_backfills(
-    dag_id: Annotated[str | None, typer.Argument(metavar="[DAG_ID]")] = None,
+    dag_id: SomeDagId = None,
     target: TargetOption = None,
     output: OutputOption = Output.TEXT,
 ) -> None:

@@ -14,6 +14,7 @@ from dexaflow.model.digest import stable_json
 from dexaflow.model.errors import UserError, os_errors_as
 from dexaflow.model.spec import DagSpec
 from dexaflow.workspace import Project, state_folder
+from dexaflow.workspace.disk import replacing
 
 app = typer.Typer()
 
@@ -36,7 +37,7 @@ def compile_project(
     listed = json.encode([Raw(stable_json(spec)) for spec in specs])
     digest = bundle.listing.digest
     file = file or state_folder(project.workspace_root) / f"{project.name}{BUNDLE_SUFFIX}"
-    with os_errors_as(f"Cannot write {file}"), file.open("wb") as packed:
+    with os_errors_as(f"Cannot write {file}"), replacing(file) as draft, draft.open("wb") as packed:
         bundle.plus(SPECS, json.format(listed)).pack(packed)
 
     dag_ids = [spec.dag_id for spec in specs]

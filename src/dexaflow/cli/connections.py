@@ -8,7 +8,12 @@ from msgspec import structs
 
 from dexaflow.cli.secrets import Reveal, add_shared_commands, from_input, secrets_of
 from dexaflow.cli.target import TargetOption
-from dexaflow.cli.terminal import Output, OutputOption, print_json, print_result, print_table
+from dexaflow.cli.terminal import (
+    Output,
+    OutputOption,
+    print_listing,
+    print_result,
+)
 from dexaflow.client.secrets import CONNECTIONS, Existing
 from dexaflow.model.errors import NotFoundError, UserError
 from dexaflow.workspace.secret_files import connection_from, connections_text, read_connections
@@ -24,11 +29,9 @@ ConnId = Annotated[str, typer.Argument(metavar="ID")]
 def list_connections(target: TargetOption = None, output: OutputOption = Output.TEXT) -> None:
     """List the Connections, with secrets masked."""
     connections = secrets_of(target, CONNECTIONS).all()
-    if output is Output.JSON:
-        print_json(list(map(CONNECTIONS.to_api, connections)))
-    else:
-        rows = ((it.conn_id, it.conn_type, it.host, it.port, it.description) for it in connections)
-        print_table(("Id", "Type", "Host", "Port", "Description"), rows)
+    rows = ((it.conn_id, it.conn_type, it.host, it.port, it.description) for it in connections)
+    listed = list(map(CONNECTIONS.to_api, connections))
+    print_listing(output, listed, ("Id", "Type", "Host", "Port", "Description"), rows)
 
 
 @_group.command(epilog="Example: dexaflow connections get warehouse")

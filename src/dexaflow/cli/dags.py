@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from dexaflow.cli.arguments import DagId
 from dexaflow.cli.next_runs import next_runs
 from dexaflow.cli.target import TargetOption
 from dexaflow.cli.terminal import (
@@ -13,6 +14,7 @@ from dexaflow.cli.terminal import (
     confirm,
     notify,
     print_json,
+    print_listing,
     print_result,
     print_table,
     printable,
@@ -23,7 +25,6 @@ app = typer.Typer()
 _group = typer.Typer(no_args_is_help=True, help="Look at the Dags of a running Dexaflow.")
 app.add_typer(_group, name="dags")
 
-DagId = Annotated[str, typer.Argument(metavar="DAG")]
 DagIds = Annotated[list[str], typer.Argument(metavar="DAG...")]
 
 _DAG = "/api/v2/dags/{}"
@@ -46,11 +47,9 @@ def list_dags(
     """List the Dags, and name the files that do not load."""
     client = connect(target)
     dags = list(client.each("dags", "/api/v2/dags", tags=tag, order_by="dag_id"))
-    if output is Output.JSON:
-        print_json(dags)
-    else:
-        headings = ("Dag", "State", "Schedule", "Next run", "File")
-        print_table(headings, ([dag[_DETAILS[name]] for name in headings] for dag in dags))
+    headings = ("Dag", "State", "Schedule", "Next run", "File")
+    rows = ([dag[_DETAILS[name]] for name in headings] for dag in dags)
+    print_listing(output, dags, headings, rows)
     for error in client.each("import_errors", "/api/v2/importErrors"):
         last_line = error["stack_trace"].strip().rpartition("\n")[2]
         notify(f"✗ {error['filename']} does not load: {last_line}")

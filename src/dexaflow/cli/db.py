@@ -22,6 +22,7 @@ from dexaflow.cli.terminal import (
     print_result,
 )
 from dexaflow.client import connect_if_running
+from dexaflow.model.access import ADMIN
 from dexaflow.model.errors import UserError
 from dexaflow.model.retention import Cleaned
 from dexaflow.workspace.layout import workspace_root
@@ -54,7 +55,7 @@ def reset_password(
     from dexaflow.api import accounts
     from dexaflow.web.server.config import open_store
 
-    username = username or accounts.ADMIN
+    username = username or ADMIN
     with closing(open_store()) as store:
         store.check_schema()
         password = accounts.reset_password(store, username)

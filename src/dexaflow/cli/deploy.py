@@ -148,7 +148,7 @@ def _dags_to_run(
     if not chosen and len(dag_ids) != 1:
         raise UserError(
             f"{plan.project} has {len(dag_ids)} Dags. Name the one to trigger, as in "
-            "`dexaflow deploy DAG_ID --trigger`. Nothing has been deployed."
+            "`dexaflow deploy DAG --trigger`. Nothing has been deployed."
         )
     return chosen or dag_ids
 

@@ -8,13 +8,12 @@ from math import inf
 
 import msgspec
 
+from dexaflow.cli.exit_codes import RUN_FAILED, TIMED_OUT
 from dexaflow.cli.terminal import notify
 from dexaflow.client import Client, UnavailableError
 from dexaflow.client.runs import Json, RemoteLog, RemoteRun, instance_name
 from dexaflow.model.logs import LogLine, describe
 from dexaflow.model.states import FINISHED_TASK_STATES, RunState
-
-SUCCEEDED, FAILED, TIMED_OUT = 0, 2, 3
 
 _SHORTEST_PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 2.0
@@ -28,9 +27,9 @@ def follow(client: Client, dag_id: str, run_id: str, timeout: float | None = Non
     if client.get("/api/v2/dags/{}", dag_id)["is_paused"]:
         notify(f"{dag_id} is paused, and its runs wait for `dexaflow dags unpause {dag_id}`.")
     code = wait_for(run, _Endings(run).tell, timeout)
-    if code == SUCCEEDED:
+    if code == 0:
         notify(f"✓ {dag_id} {run_id} succeeded")
-    elif code == FAILED:
+    elif code == RUN_FAILED:
         notify(f"✗ {dag_id} {run_id} failed")
         if failure := first_failure(run):
             notify(failure_text(failure))
@@ -50,7 +49,7 @@ def wait_for(run: RemoteRun, look: Callable[[bool], None], timeout: float | None
                 raise
         else:
             if state.finished:
-                return SUCCEEDED if state is RunState.SUCCESS else FAILED
+                return 0 if state is RunState.SUCCESS else RUN_FAILED
             answered = time.monotonic()
         if (now := time.monotonic()) >= deadline:
             notify(f"{run.dag_id} {run.run_id} has not ended in {timeout:g} s, and goes on.")

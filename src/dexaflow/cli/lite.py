@@ -10,6 +10,7 @@ from typer.core import TyperGroup
 
 from dexaflow.cli.server_log import LogFormat, LogLevel, start_logging
 from dexaflow.cli.terminal import Output, OutputOption, print_new_password, print_result
+from dexaflow.model.access import ADMIN
 
 if TYPE_CHECKING:
     from dexaflow.web.lite.launch import Ready
@@ -63,7 +64,6 @@ def reset_password(
     output: OutputOption = Output.TEXT,
 ) -> None:
     """Give the admin a new password, and end every login."""
-    from dexaflow.api.accounts import ADMIN
     from dexaflow.web.lite import maintenance
 
     print_new_password(output, ADMIN, maintenance.reset_password(path))

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from dexaflow.cli.arguments import DagId
 from dexaflow.cli.target import TargetOption
 from dexaflow.cli.terminal import Output, OutputOption, notify, print_json, print_table, printable
 from dexaflow.client import connect
@@ -12,7 +13,7 @@ from dexaflow.model.timetable import time_zone
 
 
 def next_runs(
-    dag_id: Annotated[str, typer.Argument(metavar="DAG_ID")],
+    dag_id: DagId,
     count: Annotated[int, typer.Option("--count", "-n", min=1, max=1000)] = 5,
     target: TargetOption = None,
     output: OutputOption = Output.TEXT,

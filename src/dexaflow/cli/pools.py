@@ -5,7 +5,12 @@ from typing import Annotated, Any
 import typer
 
 from dexaflow.cli.target import TargetOption
-from dexaflow.cli.terminal import Output, OutputOption, print_json, print_result, print_table
+from dexaflow.cli.terminal import (
+    Output,
+    OutputOption,
+    print_listing,
+    print_result,
+)
 from dexaflow.client import connect
 from dexaflow.model.errors import NotFoundError
 
@@ -22,20 +27,14 @@ _HEADINGS = ("Name", "Slots", "In use", "Waiting", "Description")
 def list_pools(target: TargetOption = None, output: OutputOption = Output.TEXT) -> None:
     """List the pools, with the slots that are in use and those that tasks are waiting for."""
     pools = list(connect(target).each("pools", "/api/v2/pools", order_by="name"))
-    if output is Output.JSON:
-        print_json(pools)
-    else:
-        print_table(_HEADINGS, map(_row, pools))
+    print_listing(output, pools, _HEADINGS, map(_row, pools))
 
 
 @_group.command(epilog="Example: dexaflow pools get warehouse")
 def get(name: Name, target: TargetOption = None, output: OutputOption = Output.TEXT) -> None:
     """Show one pool."""
     pool = connect(target).get("/api/v2/pools/{}", name)
-    if output is Output.JSON:
-        print_json(pool)
-    else:
-        print_table(_HEADINGS, [_row(pool)])
+    print_listing(output, pool, _HEADINGS, [_row(pool)])
 
 
 # So that -1 is read as a number.

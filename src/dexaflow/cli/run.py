@@ -14,6 +14,7 @@ from rich.live import Live
 from rich.text import Text
 
 from dexaflow.cli.arguments import parse_conf, parse_moment
+from dexaflow.cli.exit_codes import INTERRUPTED, RUN_FAILED
 from dexaflow.cli.progress import Progress, task_table
 from dexaflow.cli.terminal import STATE_STYLES, Output, OutputOption, notify, print_json
 from dexaflow.model.changes import StoredRun
@@ -25,9 +26,6 @@ from dexaflow.workspace import Project, find_project
 from dexaflow.workspace.home import new_run_record
 
 app = typer.Typer()
-
-_RUN_FAILED = 2
-_INTERRUPTED = 130
 
 
 @app.command(epilog="""Example: dexaflow run dags/orders.py --conf '{"region": "north"}'""")
@@ -51,12 +49,12 @@ def run(
         stored = uvloop.run(_run(project, dag, run_conf, date, console))
     except (KeyboardInterrupt, asyncio.CancelledError):
         print("Interrupted. The run's tasks have been stopped.", file=sys.stderr)
-        raise typer.Exit(_INTERRUPTED) from None
+        raise typer.Exit(INTERRUPTED) from None
     if output is Output.JSON:
         _print_json(stored)
     else:
         _print_table(stored, console)
-    raise typer.Exit(0 if stored.run.state is RunState.SUCCESS else _RUN_FAILED)
+    raise typer.Exit(0 if stored.run.state is RunState.SUCCESS else RUN_FAILED)
 
 
 async def _run(

@@ -6,13 +6,21 @@ from typing import Annotated
 import typer
 
 from dexaflow.cli import following
-from dexaflow.cli.arguments import parse_conf, parse_moment
+from dexaflow.cli.arguments import (
+    DagId,
+    LatestVersion,
+    OnlyFailed,
+    SomeDagId,
+    parse_conf,
+    parse_moment,
+)
 from dexaflow.cli.target import TargetOption
 from dexaflow.cli.terminal import (
     Output,
     OutputOption,
     notify,
     print_json,
+    print_listing,
     print_result,
     print_table,
     printable,
@@ -41,7 +49,7 @@ Timeout = Annotated[
 
 @_group.command(epilog="""Example: dexaflow runs trigger sales --conf '{"region": "north"}' -f""")
 def trigger(
-    dag_id: Annotated[str, typer.Argument(metavar="DAG")],
+    dag_id: DagId,
     conf: Annotated[str | None, typer.Option(metavar="JSON", help="The run's params.")] = None,
     logical_date: Annotated[
         str | None, typer.Option(metavar="DATE", help="UTC by default.")
@@ -64,21 +72,17 @@ def trigger(
 
 @_group.command("list", epilog="Example: dexaflow runs list sales --state failed")
 def list_runs(
-    dag_id: Annotated[str | None, typer.Argument(metavar="[DAG]")] = None,
+    dag_id: SomeDagId = None,
     state: RunState | None = None,
     limit: Annotated[int, typer.Option("--limit", "-n", min=1)] = 25,
     target: TargetOption = None,
     output: OutputOption = Output.TEXT,
 ) -> None:
     """List the latest runs, of one Dag or of all."""
-    found = connect(target).each(
-        "dag_runs", RUNS, dag_id or "~", state=state, order_by="-run_after", limit=limit
-    )
-    if output is Output.JSON:
-        print_json(list(found))
-        return
+    asked = {"state": state, "order_by": "-run_after"}
+    found = list(connect(target).each("dag_runs", RUNS, dag_id or "~", limit=limit, **asked))
     rows = ((it["dag_id"], it["dag_run_id"], it["state"], *_timing(it)) for it in found)
-    print_table(("Dag", "Run", "State", "Started (UTC)", "Took"), rows)
+    print_listing(output, found, ("Dag", "Run", "State", "Started (UTC)", "Took"), rows)
 
 
 @_group.command(epilog="Example: dexaflow runs status sales")
@@ -178,11 +182,8 @@ def cancel(words: Run, target: TargetOption = None, output: OutputOption = Outpu
 @_group.command(epilog="Example: dexaflow runs clear sales --only-failed --follow")
 def clear(
     words: Run,
-    only_failed: Annotated[bool, typer.Option("--only-failed", help="Keep what worked.")] = False,
-    latest_version: Annotated[
-        bool | None,
-        typer.Option("--latest-version/--same-version", show_default="as the Dag says"),
-    ] = None,
+    only_failed: OnlyFailed = False,
+    latest_version: LatestVersion = None,
     follow: Follow = False,
     timeout: Timeout = None,
     target: TargetOption = None,

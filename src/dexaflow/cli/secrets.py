@@ -1,6 +1,5 @@
 """The commands that `dexaflow variables` and `dexaflow connections` share."""
 
-import os
 import sys
 from collections.abc import Callable, Iterable
 from enum import StrEnum
@@ -14,6 +13,7 @@ from dexaflow.cli.terminal import Output, OutputOption, print_result
 from dexaflow.client import connect_if_running
 from dexaflow.client.secrets import Existing, Kind, R, RemoteSecrets
 from dexaflow.model.errors import UserError, os_errors_as
+from dexaflow.workspace.disk import replacing
 from dexaflow.workspace.secret_files import format_of
 
 if TYPE_CHECKING:
@@ -101,7 +101,5 @@ def add_shared_commands(
 
 
 def _write_privately(file: str, text: str) -> None:
-    with os_errors_as(f"Cannot write {file}"):
-        descriptor = os.open(file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
-        with open(descriptor, "w", encoding="utf-8") as written:  # noqa: PTH123
-            written.write(text)
+    with os_errors_as(f"Cannot write {file}"), replacing(Path(file), is_private=True) as draft:
+        draft.write_text(text, encoding="utf-8")

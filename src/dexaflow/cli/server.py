@@ -7,6 +7,7 @@ import typer
 
 from dexaflow.cli.server_log import LogFormat, LogLevel, start_logging
 from dexaflow.cli.terminal import Output, OutputOption, print_result
+from dexaflow.model.access import ADMIN
 
 app = typer.Typer()
 
@@ -46,8 +47,6 @@ def server(
 
 
 def _banner(output: Output, url: str, password: str | None) -> None:
-    from dexaflow.api.accounts import ADMIN
-
     lines = ["✓ Dexaflow server is ready", f"    open:    {url}", f"    login:   {ADMIN}"]
     if password:
         lines += [

@@ -8,7 +8,12 @@ import typer
 from msgspec import Struct
 
 from dexaflow.cli.target import TargetOption
-from dexaflow.cli.terminal import Output, OutputOption, notify, print_json, print_table
+from dexaflow.cli.terminal import (
+    Output,
+    OutputOption,
+    notify,
+    print_listing,
+)
 from dexaflow.client import Client, connect_to_server, deploying
 from dexaflow.client.targets import Targets
 from dexaflow.deploy.bundle import SHORT
@@ -19,7 +24,7 @@ from dexaflow.model.errors import UserError
 app = typer.Typer()
 
 _DIFFERENT, _ERROR = 1, 2
-_VERSION_HEADINGS = ("VERSION", "BUNDLE", "COMMIT", "BY", "AT")
+_VERSION_HEADINGS = ("Version", "Bundle", "Commit", "By", "At")
 
 
 class Standing(StrEnum):
@@ -56,11 +61,8 @@ def status(
     except UserError as error:
         notify(str(error))
         raise typer.Exit(_ERROR) from None
-    if output is Output.JSON:
-        print_json(rows)
-    else:
-        cells = [(row.project, row.status, *_cells(row.deployed)) for row in rows]
-        print_table(("PROJECT", "STATUS", *_VERSION_HEADINGS), cells)
+    cells = ((row.project, row.status, *_cells(row.deployed)) for row in rows)
+    print_listing(output, rows, ("Project", "Status", *_VERSION_HEADINGS), cells)
     # A server may be shared, so what only it has is shown, and is no difference.
     if any(row.status in (Standing.CHANGED, Standing.NOT_DEPLOYED) for row in rows):
         raise typer.Exit(_DIFFERENT)
@@ -84,11 +86,8 @@ def _compare(client: Client, names: list[str], target: str | None) -> list[Row]:
 
 def _print_history(client: Client, names: list[str], output: Output) -> None:
     versions = [version for name in names for version in deploying.history(client, name)]
-    if output is Output.JSON:
-        print_json(versions)
-    else:
-        rows = [(it.project, *_cells(it), it.action, "*" * it.is_current) for it in versions]
-        print_table(("PROJECT", *_VERSION_HEADINGS, "HOW", "CURRENT"), rows)
+    rows = ((it.project, *_cells(it), it.action, "*" * it.is_current) for it in versions)
+    print_listing(output, versions, ("Project", *_VERSION_HEADINGS, "How", "Current"), rows)
 
 
 def _cells(version: Deployment | None) -> tuple[object, ...]:

@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
+from dexaflow.cli.arguments import DagId, LatestVersion, OnlyFailed
 from dexaflow.cli.target import TargetOption
 from dexaflow.cli.terminal import Output, OutputOption, print_result
 from dexaflow.client import connect
 from dexaflow.client.runs import Json, RemoteRun, instance_name, latest_run
 
-Dag = Annotated[str, typer.Argument(metavar="DAG")]
 Task = Annotated[str, typer.Argument(metavar="TASK")]
 RunOption = Annotated[str | None, typer.Option("--run", metavar="RUN", show_default="the latest")]
 MapIndex = Annotated[int | None, typer.Option(min=0, show_default="all")]
@@ -31,17 +31,14 @@ def add_to(group: typer.Typer) -> None:
 
 
 def clear(
-    dag_id: Dag,
+    dag_id: DagId,
     task_id: Task,
     run_id: RunOption = None,
     map_index: MapIndex = None,
     upstream: Upstream = False,
     downstream: Downstream = False,
-    only_failed: Annotated[bool, typer.Option("--only-failed", help="Keep what worked.")] = False,
-    latest_version: Annotated[
-        bool | None,
-        typer.Option("--latest-version/--same-version", show_default="as the Dag says"),
-    ] = None,
+    only_failed: OnlyFailed = False,
+    latest_version: LatestVersion = None,
     dry_run: DryRun = False,
     target: TargetOption = None,
     output: OutputOption = Output.TEXT,
@@ -62,7 +59,7 @@ def clear(
 
 
 def mark(
-    dag_id: Dag,
+    dag_id: DagId,
     task_id: Task,
     state: Mark,
     run_id: RunOption = None,

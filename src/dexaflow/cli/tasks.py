@@ -11,6 +11,4 @@ app.add_typer(_group, name="tasks")
 
 _group.command(epilog="Example: dexaflow tasks test orders publish --run RUN_ID --pdb")(test)
 _group.command(epilog="Example: dexaflow tasks render orders publish --run RUN_ID")(render)
-
-
 task_changes.add_to(_group)

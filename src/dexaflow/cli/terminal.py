@@ -89,6 +89,15 @@ def confirm(question: str, yes: bool = False) -> None:
         raise UserError("Nothing has changed.")
 
 
+def print_listing(
+    output: Output, value: object, headings: Sequence[str], rows: Iterable[Sequence[object]]
+) -> None:
+    if output is Output.JSON:
+        print_json(value)
+    else:
+        print_table(headings, rows)
+
+
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """A line for each row, however long, so that it can be searched and cut."""
     lines = [

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from dexaflow.cli.exit_codes import INTERRUPTED
 from dexaflow.cli.terminal import (
     Output,
     OutputOption,
@@ -17,8 +18,6 @@ from dexaflow.model.errors import UserError
 from dexaflow.testing.levels import Level
 
 app = typer.Typer()
-
-_INTERRUPTED = 130
 
 
 @app.command(epilog="Example: dexaflow test dags/orders --level unit -- -k region -x")
@@ -61,7 +60,7 @@ def test(
         with output_aside(output):
             failed = run_pyramid(plan, lambda line: print(printable(line), flush=True))
     except KeyboardInterrupt:
-        raise typer.Exit(_INTERRUPTED) from None
+        raise typer.Exit(INTERRUPTED) from None
     if output is Output.JSON:
         print_json({"passed": not failed, "failed": failed})
     raise typer.Exit(1 if failed else 0)

@@ -7,7 +7,12 @@ import typer
 
 from dexaflow.cli.secrets import Reveal, add_shared_commands, from_input, secrets_of
 from dexaflow.cli.target import TargetOption
-from dexaflow.cli.terminal import Output, OutputOption, print_json, print_result, print_table
+from dexaflow.cli.terminal import (
+    Output,
+    OutputOption,
+    print_listing,
+    print_result,
+)
 from dexaflow.client.secrets import VARIABLES, Existing
 from dexaflow.model.errors import NotFoundError, UserError
 from dexaflow.workspace.secret_files import read_variables, variable_from, variables_text
@@ -23,11 +28,8 @@ _WIDEST_VALUE = 60
 def list_variables(target: TargetOption = None, output: OutputOption = Output.TEXT) -> None:
     """List the Variables, with secrets masked."""
     variables = secrets_of(target, VARIABLES).all()
-    if output is Output.JSON:
-        print_json(variables)
-    else:
-        rows = ((it.key, _shortened(it.value or ""), it.description) for it in variables)
-        print_table(("Key", "Value", "Description"), rows)
+    rows = ((it.key, _shortened(it.value or ""), it.description) for it in variables)
+    print_listing(output, variables, ("Key", "Value", "Description"), rows)
 
 
 @_group.command(epilog="Example: dexaflow variables get region")

@@ -21,7 +21,7 @@ def stored_token(url: str) -> str | None:
 def store_token(url: str, token: str) -> None:
     file = _file(url)
     file.parent.mkdir(mode=0o700, exist_ok=True)
-    with replacing(file, 0o600) as draft:
+    with replacing(file, is_private=True) as draft:
         draft.write_text(token)
 
 

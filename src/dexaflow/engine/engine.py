@@ -25,7 +25,7 @@ from dexaflow.engine.tasks import human_input, progress
 from dexaflow.model import commands, events
 from dexaflow.model.assets import AssetKey
 from dexaflow.model.changes import Changes, History, Snapshot
-from dexaflow.model.codebase import Berth
+from dexaflow.model.codebase import AgentKind
 from dexaflow.model.dag import Dag, Version
 from dexaflow.model.events import Event
 from dexaflow.model.faults import Fault, blaming
@@ -146,7 +146,7 @@ class Engine:
         agent = self._world.fleet.agents.get(agent_id)
         return bool(agent and agent.processes)
 
-    def waiting_for_agents(self) -> Mapping[Berth, int]:
+    def waiting_for_agents(self) -> Mapping[AgentKind, int]:
         return self._world.ready.waiting_for_agents()
 
     def instance_of(self, execution_id: UUID) -> TaskInstance | None:

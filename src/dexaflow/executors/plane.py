@@ -6,7 +6,7 @@ from uuid import UUID
 
 from msgspec import Struct
 
-from dexaflow.model.codebase import Berth
+from dexaflow.model.codebase import AgentKind
 from dexaflow.model.pod_templates import Workers
 from dexaflow.model.protocol import FromAgent, Hello, ToAgent
 
@@ -15,7 +15,7 @@ Sender = Callable[[Sequence[ToAgent]], None]
 
 
 class Demand(Struct, frozen=True):
-    berth: Berth
+    agent_kind: AgentKind
     image: str | None
     workers: Workers
     waiting: int

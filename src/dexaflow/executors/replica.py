@@ -35,7 +35,7 @@ PING_SECONDS = 5.0
 
 
 @dataclass(frozen=True, kw_only=True)
-class Door:
+class AgentPort:
     """Where agents from elsewhere reach this replica."""
 
     listener: socket.socket
@@ -51,7 +51,7 @@ class ReplicaExecutor(LocalExecutor):
         slots: int,
         *,
         lease: float,
-        door: Door,
+        agent_port: AgentPort,
         successors_file: Path,
         may_leave_tasks: Callable[[], bool],
     ) -> None:
@@ -59,7 +59,7 @@ class ReplicaExecutor(LocalExecutor):
         super().__init__(state_dir, slots, outlives_control_plane=True, lease=lease)
         self._options += ["--successors", str(successors_file)]
         self._patience = lease + MARGIN_SECONDS
-        self._door = door
+        self._agent_port = agent_port
         self._may_leave_tasks = may_leave_tasks
         self._hosting: asyncio.Task[None] | None = None
 
@@ -72,9 +72,9 @@ class ReplicaExecutor(LocalExecutor):
             self._spawn(first)
 
     async def start(self, plane: ControlPlane) -> None:
-        self._visitors = Gateway(plane, self._door.token, self._is_visitor, lambda *_: False)
+        self._visitors = Gateway(plane, self._agent_port.token, self._is_visitor, lambda *_: False)
         await super().start(plane)
-        await self._visitors.listen(self._door.listener.dup(), PING_SECONDS)
+        await self._visitors.listen(self._agent_port.listener.dup(), PING_SECONDS)
         self._hosting = asyncio.create_task(self._host())
 
     async def stop(self) -> None:

@@ -7,6 +7,9 @@ from uuid import UUID
 
 from msgspec import Struct
 
+ADMIN = "admin@dexaflow.local"
+"""The first user."""
+
 
 class Role(StrEnum):
     """Each may do all that those before it may."""

@@ -26,7 +26,7 @@ class Codebase(Struct, frozen=True, kw_only=True):
     workers: Workers = field(default_factory=Workers)
 
 
-class Berth(Struct, frozen=True):
+class AgentKind(Struct, frozen=True):
     """Which agents can run a task."""
 
     codebase: str

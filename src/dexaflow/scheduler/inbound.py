@@ -24,8 +24,8 @@ from dexaflow.model.protocol import (
 from dexaflow.model.sdk.refusal import ErrorResponse
 from dexaflow.model.sdk.writes import SucceedTask
 from dexaflow.scheduler.batch import Batch
+from dexaflow.scheduler.containment import Containment, cause_of, is_outage
 from dexaflow.scheduler.requests import Caller, answer, perform, task_state
-from dexaflow.scheduler.suspicion import Suspicion, cause_of, is_outage
 from dexaflow.store import StoreError
 
 _STATUS_CODES: dict[type[UserError], int] = {NotFoundError: 404, ConflictError: 409}
@@ -49,7 +49,7 @@ def lose(batch: Batch, agent_id: UUID, reason: str) -> None:
 
 
 def handle(
-    batch: Batch, agent_id: UUID, requests: Sequence[Read | Write], suspicion: Suspicion
+    batch: Batch, agent_id: UUID, requests: Sequence[Read | Write], containment: Containment
 ) -> list[ToAgent]:
     """The replies, which must not leave before the commit."""
     agent = batch.state.agents[agent_id]
@@ -58,11 +58,11 @@ def handle(
     last_write = None
     for request in requests:
         if isinstance(request, Read):
-            response = _respond(batch, agent_id, request, suspicion)
+            response = _respond(batch, agent_id, request, containment)
             replies.append(_answer(request, response))
         else:
             last_write = request.seq
-            if refusal := _write_once(batch, agent, request, suspicion):
+            if refusal := _write_once(batch, agent, request, containment):
                 refusals[request.seq] = refusal
     if last_write is not None:
         replies.append(Ack(last_write, refusals))
@@ -78,12 +78,12 @@ def _answer(read: Read, response: object) -> Answer:
 
 
 def _write_once(
-    batch: Batch, agent: Agent, write: Write, suspicion: Suspicion
+    batch: Batch, agent: Agent, write: Write, containment: Containment
 ) -> ErrorResponse | None:
     if write.seq <= agent.last_seq:
         first = batch.transaction.get(Refusal, agent.id, write.seq)
         return first.error if first else None
-    response = _respond(batch, agent.id, write, suspicion)
+    response = _respond(batch, agent.id, write, containment)
     agent.last_seq = write.seq
     batch.save(agent)
     if isinstance(response, ErrorResponse):
@@ -92,8 +92,10 @@ def _write_once(
     return None
 
 
-def _respond(batch: Batch, agent_id: UUID, request: Read | Write, suspicion: Suspicion) -> object:
-    error_before = suspicion.against(agent_id, request)
+def _respond(
+    batch: Batch, agent_id: UUID, request: Read | Write, containment: Containment
+) -> object:
+    error_before = containment.against(agent_id, request)
     if batch.is_wary:
         batch.write()
     try:
@@ -113,7 +115,7 @@ def _respond(batch: Batch, agent_id: UUID, request: Read | Write, suspicion: Sus
             raise
         # Otherwise it may have tripped over what an earlier request left to be written.
         if batch.is_wary:
-            suspicion.request_failed(agent_id, request, error)
+            containment.request_failed(agent_id, request, error)
         # The request takes the blame, and not its whole run.
         raise cause_of(error) from None
 

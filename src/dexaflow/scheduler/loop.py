@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 from uuid import UUID, uuid4
 
 from dexaflow.executors.plane import Demand, Executor, Sender
-from dexaflow.model.codebase import Berth, Codebase
+from dexaflow.model.codebase import AgentKind, Codebase
 from dexaflow.model.events import AgentLeft, AgentServes, Event
 from dexaflow.model.ids import Ids
 from dexaflow.model.protocol import (
@@ -190,7 +190,7 @@ class Scheduler:
                     self._agents.returned(message)
         self._turns.post(
             lambda batch: link.outbox.extend(
-                inbound.handle(batch, agent_id, requests, self._turns.suspicion)
+                inbound.handle(batch, agent_id, requests, self._turns.containment)
             )
         )
 
@@ -213,12 +213,17 @@ class Scheduler:
     def demands(self) -> list[Demand]:
         engine = self._turns.state.engine if self._turns.state and not self._is_holding else None
         served = self._agents.codebases
-        waiting = dict.fromkeys(map(Berth, served), 0)
+        waiting = dict.fromkeys(map(AgentKind, served), 0)
         waiting.update(engine.waiting_for_agents() if engine else {})
         return [
-            Demand(berth, served[berth.codebase].image, served[berth.codebase].workers, tasks)
-            for berth, tasks in waiting.items()
-            if berth.codebase in served
+            Demand(
+                kind,
+                served[kind.codebase].image,
+                served[kind.codebase].workers,
+                tasks,
+            )
+            for kind, tasks in waiting.items()
+            if kind.codebase in served
         ]
 
     def _announce_codebases(self, batch: Batch) -> None:

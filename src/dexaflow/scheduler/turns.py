@@ -22,10 +22,10 @@ from dexaflow.model.settings import Settings
 from dexaflow.scheduler.agents import Agents
 from dexaflow.scheduler.alarm import Alarm
 from dexaflow.scheduler.batch import Batch
+from dexaflow.scheduler.containment import Containment, HopelessError, cause_of, is_outage
 from dexaflow.scheduler.log_writer import LogWriter
 from dexaflow.scheduler.observer import Observer
 from dexaflow.scheduler.state import State
-from dexaflow.scheduler.suspicion import HopelessError, Suspicion, cause_of, is_outage
 from dexaflow.store import Logs, Store, StoreError, Transaction
 
 T = TypeVar("T")
@@ -62,7 +62,7 @@ class Turns:
         """Those of the last state."""
         self.agents = Agents(self._fail_unsent)
         self.observers: list[Observer] = []
-        self.suspicion = Suspicion()
+        self.containment = Containment()
         self.alarm = Alarm(self.take, clock)
         self._store = store
         self._logs = LogWriter(logs)
@@ -90,7 +90,7 @@ class Turns:
                 yield
         except TimeoutError:
             if life.expired():
-                raise HopelessError(self.suspicion.last_error) from None
+                raise HopelessError(self.containment.last_error) from None
             raise
         finally:
             self._life = None
@@ -119,14 +119,14 @@ class Turns:
                     # A former leader would judge commands by a memory that the store has left.
                     transaction.begin()
                 state = self.state or self._load(transaction)
-                now, is_wary = self._clock(), self.suspicion.is_wary
+                now, is_wary = self._clock(), self.containment.is_wary
                 batch = Batch(state, self.agents, transaction, self._secrets, now, is_wary)
                 settle = [_apply(item, batch) for item in inputs]
                 self._finish(batch, transaction)
         except Exception as error:
             self._start_over(inputs, error)
             return
-        self.suspicion.batch_committed()
+        self.containment.batch_committed()
         if self._outage and batch.changes:
             self._outage = None
             log.info("The database works again.")
@@ -152,7 +152,7 @@ class Turns:
 
     def _load(self, transaction: Transaction) -> State:
         while True:
-            faults = self.suspicion.faults
+            faults = self.containment.faults
             try:
                 self.state = State(transaction, self._settings, self._ids, faults)
                 self.known_agents = self.state.agents.keys()
@@ -161,12 +161,12 @@ class Turns:
                 if is_outage(error) or error.culprit in [fault.culprit for fault in faults]:
                     raise error.cause from None
                 log.exception("A run cannot be loaded: %s", error)
-                self.suspicion.batch_failed(error, self._clock())
+                self.containment.batch_failed(error, self._clock())
 
     def _start_over(self, inputs: list[_Input], error: Exception) -> None:
         """The commit may or may not have held, and only the store knows which."""
-        self.suspicion.batch_failed(error, self._clock(), any(item.future for item in inputs))
-        if self._life and self.suspicion.is_hopeless:
+        self.containment.batch_failed(error, self._clock(), any(item.future for item in inputs))
+        if self._life and self.containment.is_hopeless:
             self._life.reschedule(0)
             self._life = None
         if not is_outage(error):

@@ -1,5 +1,6 @@
 """Changing files that other processes may be using."""
 
+import errno
 import fcntl
 import os
 import shutil
@@ -9,16 +10,19 @@ from pathlib import Path
 
 
 @contextmanager
-def replacing(file: Path, mode: int = 0o666) -> Iterator[Path]:
-    """Gives a draft to write, which then takes the file's place. `mode` is for a new file.
+def replacing(file: Path, *, is_private: bool = False) -> Iterator[Path]:
+    """Gives a draft to write, which then takes the file's place.
 
     No reader sees half of it, and a full disk or a crash leaves the old file as it was.
+    It keeps the old file's permissions, unless it is private.
     """
+    if file.exists() and not file.is_file():
+        raise OSError(errno.EINVAL, "It is not a regular file", str(file))
     file = file.resolve()
     draft = file.with_name(f".{os.urandom(4).hex()}.tmp")
-    draft.touch(mode, exist_ok=False)
+    draft.touch(0o600 if is_private else 0o666, exist_ok=False)
     try:
-        if file.exists():
+        if file.exists() and not is_private:
             shutil.copymode(file, draft)
         yield draft
         with draft.open("rb") as written:

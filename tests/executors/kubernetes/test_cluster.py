@@ -106,7 +106,7 @@ async def test_half_a_listing_takes_no_pod_for_gone(api):
 
 async def test_a_pod_with_our_label_and_strange_annotations_is_left_alone(api):
     stranger = manifest("stranger")
-    stranger["metadata"]["annotations"]["dexaflow/berth"] = "{"
+    stranger["metadata"]["annotations"]["dexaflow/agent-kind"] = "{"
     assert await api.watched(listing(stranger, manifest("ours"))) == {"ours"}
 
 

@@ -8,7 +8,7 @@ from dexaflow.executors.kubernetes.manifests import Manifests
 from dexaflow.executors.kubernetes.options import Options, Withheld
 from dexaflow.executors.kubernetes.pods import Pod
 from dexaflow.executors.plane import Demand
-from dexaflow.model.codebase import Berth
+from dexaflow.model.codebase import AgentKind
 from dexaflow.model.errors import UserError
 from dexaflow.model.pod_templates import Workers, for_agent, layered
 
@@ -29,7 +29,7 @@ def options(pod_template):
 
 
 def spec_of(project, chart=None):
-    demand = Demand(Berth("bundle"), "project-image", Workers(pod_template=project), 0)
+    demand = Demand(AgentKind("bundle"), "project-image", Workers(pod_template=project), 0)
     return Manifests(options(chart or {}), 60).of(Pod(uuid4(), "pod"), demand, "token")["spec"]
 
 

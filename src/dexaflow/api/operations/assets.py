@@ -11,6 +11,7 @@ from dexaflow.api.routing import Routes
 from dexaflow.api.views import Json, collection
 from dexaflow.api.views.assets import asset_views
 from dexaflow.model.access import Role
+from dexaflow.model.data import LONGEST_KEY
 from dexaflow.model.errors import ConflictError, NotFoundError
 from dexaflow.model.lineage import AliasRecord, AssetRole, AssetStateEntry, StateWriter
 from dexaflow.model.states import RunType
@@ -93,8 +94,8 @@ def get_asset_state_store(call: Call, asset_id: Id, key: str) -> Json:
 @routes.put(_ASSET + "/state-store/{key:path}", Role.OPERATOR, status=204)
 def set_asset_state_store(call: Call, asset_id: Id, key: str, body: StateBody) -> None:
     find_asset(call, asset_id)
-    if not 0 < len(key) <= 512:
-        raise invalid("A key has from 1 to 512 characters.", "path", "key")
+    if not 0 < len(key) <= LONGEST_KEY:
+        raise invalid(f"A key has from 1 to {LONGEST_KEY} characters.", "path", "key")
     if body.value is None or len(json.encode(body.value)) > _MOST_STATE_BYTES:
         raise invalid(f"A value is not null, and has at most {_MOST_STATE_BYTES} bytes.", "body")
 

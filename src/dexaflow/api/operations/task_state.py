@@ -12,7 +12,7 @@ from dexaflow.api.inputs import Body, Moment
 from dexaflow.api.routing import Routes
 from dexaflow.api.views import Json, collection
 from dexaflow.model.access import Role
-from dexaflow.model.data import TaskStateEntry
+from dexaflow.model.data import LONGEST_KEY, TaskStateEntry
 from dexaflow.model.errors import NotFoundError
 from dexaflow.model.run import Run, TaskInstance
 from dexaflow.scheduler.batch import Batch
@@ -23,7 +23,7 @@ from dexaflow.store.lookups import clear_task_state
 routes = Routes(INSTANCE + "/state-store")
 
 DEFAULT_RETENTION = timedelta(days=30)
-Key = Annotated[str, Path(min_length=1, max_length=512)]
+Key = Annotated[str, Path(min_length=1, max_length=LONGEST_KEY)]
 
 
 def _not_null(value: Any) -> Any:

@@ -14,7 +14,7 @@ from dexaflow.api.routing import Routes
 from dexaflow.api.views import Json, collection
 from dexaflow.api.views.xcoms import described, xcom_view
 from dexaflow.model.access import Role
-from dexaflow.model.data import XCom
+from dexaflow.model.data import LONGEST_KEY, XCom
 from dexaflow.model.errors import ConflictError, NotFoundError, UserError
 from dexaflow.model.run import RunKey, TaskInstance
 from dexaflow.scheduler.batch import Batch
@@ -32,7 +32,7 @@ class XComUpdate(Body):
 
 
 class XComCreate(XComUpdate):
-    key: Annotated[str, Field(min_length=1, max_length=512)]
+    key: Annotated[str, Field(min_length=1, max_length=LONGEST_KEY)]
 
 
 @routes.get("", Role.VIEWER)

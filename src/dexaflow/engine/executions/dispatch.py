@@ -6,12 +6,12 @@ from msgspec import msgpack
 
 from dexaflow.engine.executions.startup import callback_work, likely_inputs, startup_details
 from dexaflow.engine.memory.fleet import LiveAgent
-from dexaflow.engine.memory.limits import berth_of
+from dexaflow.engine.memory.limits import agent_kind_of
 from dexaflow.engine.memory.live_run import LiveRun
 from dexaflow.engine.memory.world import World
 from dexaflow.engine.runs import callbacks
 from dexaflow.engine.tasks import transitions, waits
-from dexaflow.model.codebase import Berth
+from dexaflow.model.codebase import AgentKind
 from dexaflow.model.faults import blaming
 from dexaflow.model.instructions import Input, Send
 from dexaflow.model.protocol import Start, TaskWork, TriggerWork, Work
@@ -35,7 +35,7 @@ def _has_room(world: World) -> bool:
 
 def _start_task(world: World, run: LiveRun, instance: TaskInstance) -> None:
     # The agent that ran the run's last task may still have its file imported.
-    agent = world.fleet.free_agent(berth_of(run, instance), run.last_agent_id)
+    agent = world.fleet.free_agent(agent_kind_of(run, instance), run.last_agent_id)
     assert agent, "the queue gives only what an agent has room for"
     run.last_agent_id = agent.id
     instance.queued_at, instance.end_date = world.now, None
@@ -68,8 +68,8 @@ def _start_triggers(world: World) -> None:
 def _start_callbacks(world: World) -> None:
     for key, waiting in list(world.unstarted_callbacks.items()) if _has_room(world) else ():
         run = world.runs[key]
-        berth = Berth(run.origin.codebase)
-        while waiting and _has_room(world) and (agent := world.fleet.free_agent(berth)):
+        agent_kind = AgentKind(run.origin.codebase)
+        while waiting and _has_room(world) and (agent := world.fleet.free_agent(agent_kind)):
             with blaming(key):
                 _start_callback(world, run, agent, waiting.popleft())
         if not waiting:

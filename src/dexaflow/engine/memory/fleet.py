@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from uuid import UUID
 
-from dexaflow.model.codebase import Berth
+from dexaflow.model.codebase import AgentKind
 from dexaflow.model.overrides import PodShape
 from dexaflow.model.run import Execution, ExecutionKind, RunKey
 
@@ -21,11 +21,11 @@ class LiveAgent:
     executions: dict[UUID, Execution] = field(default_factory=dict)
     processes: int = 0
 
-    def fits(self, berth: Berth) -> bool:
-        return berth.codebase in self.codebases and berth.pod == self.pod
+    def fits(self, agent_kind: AgentKind) -> bool:
+        return agent_kind.codebase in self.codebases and agent_kind.pod == self.pod
 
-    def has_room(self, berth: Berth) -> bool:
-        return self.processes < self.slots and self.fits(berth)
+    def has_room(self, agent_kind: AgentKind) -> bool:
+        return self.processes < self.slots and self.fits(agent_kind)
 
 
 class Fleet:
@@ -42,17 +42,17 @@ class Fleet:
             self.agents[agent_id] = LiveAgent(agent_id)
         return self.agents[agent_id]
 
-    def free_agent(self, berth: Berth, preferred: UUID | None = None) -> LiveAgent | None:
+    def free_agent(self, agent_kind: AgentKind, preferred: UUID | None = None) -> LiveAgent | None:
         """One with a slot for a process: the preferred one, or else the least busy."""
         agent = self.agents.get(preferred) if preferred else None
-        if agent and agent.has_room(berth):
+        if agent and agent.has_room(agent_kind):
             return agent
-        free = (agent for agent in self.agents.values() if agent.has_room(berth))
+        free = (agent for agent in self.agents.values() if agent.has_room(agent_kind))
         return max(free, key=lambda agent: agent.slots - agent.processes, default=None)
 
     def serving_agent(self, codebase: str) -> LiveAgent | None:
         """One for a trigger, which needs no slot."""
-        serving = [agent for agent in self.agents.values() if agent.fits(Berth(codebase))]
+        serving = [agent for agent in self.agents.values() if agent.fits(AgentKind(codebase))]
         return min(serving, key=lambda agent: len(agent.executions), default=None)
 
     def add(self, execution: Execution) -> None:

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from dexaflow.engine.memory.fleet import Fleet
 from dexaflow.engine.memory.live_run import LiveRun
-from dexaflow.model.codebase import Berth
+from dexaflow.model.codebase import AgentKind
 from dexaflow.model.run import Pool, TaskInstance
 from dexaflow.model.states import TaskState
 
@@ -40,8 +40,8 @@ class _Applying(NamedTuple):
     task_in_run: Limit
 
 
-def berth_of(run: LiveRun, instance: TaskInstance) -> Berth:
-    return Berth(run.origin.codebase, run.graph.nodes[instance.task_id].spec.pod)
+def agent_kind_of(run: LiveRun, instance: TaskInstance) -> AgentKind:
+    return AgentKind(run.origin.codebase, run.graph.nodes[instance.task_id].spec.pod)
 
 
 class Limits:
@@ -68,8 +68,10 @@ class Limits:
             need = instance.pool_slots if limit is limits.pool else 1
             if most is not None and self.used(limit) + need > most:
                 yield limit
-        if not self._fleet.free_agent(berth := berth_of(run, instance), run.last_agent_id):
-            yield Limit(Kind.AGENTS, berth)
+        if not self._fleet.free_agent(
+            agent_kind := agent_kind_of(run, instance), run.last_agent_id
+        ):
+            yield Limit(Kind.AGENTS, agent_kind)
 
     def used(self, limit: Limit) -> int:
         used = self._used.get(limit, 0)

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from dexaflow.engine.memory.limits import Kind, Limit, Limits
 from dexaflow.engine.memory.live_run import LiveRun
-from dexaflow.model.codebase import Berth
+from dexaflow.model.codebase import AgentKind
 from dexaflow.model.overrides import PodShape
 from dexaflow.model.run import TaskInstance
 from dexaflow.model.states import RunState, TaskState
@@ -79,7 +79,7 @@ class ReadyQueue:
         self._line: list[_Place] = []
         # Apart by size, so that a task that needs many slots does not hold up those that need one.
         self._parked: dict[Limit, dict[int, list[_Place]]] = {}
-        self._short_of_agents: dict[Berth, None] = {}
+        self._short_of_agents: dict[AgentKind, None] = {}
         self._turns = count()
 
     def add(self, run: LiveRun, instance: TaskInstance) -> None:
@@ -123,16 +123,16 @@ class ReadyQueue:
             self._unpark(limit, pool_slots)
 
     def reopen_agents(self, codebases: frozenset[str]) -> None:
-        for berth in [it for it in self._short_of_agents if it.codebase in codebases]:
-            self.reopen(Limit(Kind.AGENTS, berth))
+        for agent_kind in [it for it in self._short_of_agents if it.codebase in codebases]:
+            self.reopen(Limit(Kind.AGENTS, agent_kind))
 
-    def waiting_for_agents(self) -> Counter[Berth]:
+    def waiting_for_agents(self) -> Counter[AgentKind]:
         """Upper bounds: other limits may hold some of them back, once there are agents."""
-        waiting: Counter[Berth] = Counter()
-        for berth in self._short_of_agents:
-            for place in chain(*self._parked[Limit(Kind.AGENTS, berth)].values()):
+        waiting: Counter[AgentKind] = Counter()
+        for agent_kind in self._short_of_agents:
+            for place in chain(*self._parked[Limit(Kind.AGENTS, agent_kind)].values()):
                 if (lane := place.ticket.lane) and _may_start_tasks(lane.run):
-                    waiting[berth] += len(lane.entries)
+                    waiting[agent_kind] += len(lane.entries)
         return waiting
 
     def reconsider(self, run: LiveRun) -> None:
@@ -158,7 +158,7 @@ class ReadyQueue:
         place.ticket.parked_at = limit
         sizes = self._parked.setdefault(limit, {})
         heappush(sizes.setdefault(place.ticket.pool_slots, []), place)
-        if isinstance(limit.subject, Berth):
+        if isinstance(limit.subject, AgentKind):
             self._short_of_agents[limit.subject] = None
 
     def _unpark(self, limit: Limit, pool_slots: int) -> None:
@@ -170,7 +170,7 @@ class ReadyQueue:
             del sizes[pool_slots]
         if not sizes:
             del self._parked[limit]
-            if isinstance(limit.subject, Berth):
+            if isinstance(limit.subject, AgentKind):
                 del self._short_of_agents[limit.subject]
 
 

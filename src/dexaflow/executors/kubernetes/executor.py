@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 from uuid import uuid4
 
 from dexaflow.executors.kubernetes.cluster import Cluster, PassingError
-from dexaflow.executors.kubernetes.door import PodGateway
+from dexaflow.executors.kubernetes.gateway import PodGateway
 from dexaflow.executors.kubernetes.manifests import Manifests
 from dexaflow.executors.kubernetes.options import Options
 from dexaflow.executors.kubernetes.pods import Pod
 from dexaflow.executors.kubernetes.stand_in import fail_waiting_work
 from dexaflow.executors.plane import ControlPlane, Demand
-from dexaflow.executors.replica import MARGIN_SECONDS, PING_SECONDS, Door
-from dexaflow.model.codebase import Berth
+from dexaflow.executors.replica import MARGIN_SECONDS, PING_SECONDS, AgentPort
+from dexaflow.model.codebase import AgentKind
 from dexaflow.model.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -48,22 +48,22 @@ class _Setback:
 class KubernetesExecutor:
     """For one term. Its pods outlast it, and the next leader adopts them."""
 
-    def __init__(self, options: Options, door: Door, lease: float) -> None:
+    def __init__(self, options: Options, agent_port: AgentPort, lease: float) -> None:
         self._options = options
-        self._door = door
+        self._agent_port = agent_port
         self._lease = lease
         self._manifests = Manifests(options, lease)
         self._recipe = self._manifests.recipe
         self._error_seconds = min(_ERROR_SECONDS, options.start_seconds)
         self._cluster = Cluster(options.name)
-        self._setbacks: dict[Berth, _Setback] = {}
+        self._setbacks: dict[AgentKind, _Setback] = {}
         self._tasks: list[asyncio.Task[None]] = []
-        self._failings: dict[Berth, asyncio.Task[None]] = {}
+        self._failings: dict[AgentKind, asyncio.Task[None]] = {}
 
     async def start(self, plane: ControlPlane) -> None:
         self._plane = plane
-        self._gateway = PodGateway(plane, self._door.token, self._cluster.pods, self._recipe)
-        await self._gateway.listen(self._door.listener.dup(), PING_SECONDS)
+        self._gateway = PodGateway(plane, self._agent_port.token, self._cluster.pods, self._recipe)
+        await self._gateway.listen(self._agent_port.listener.dup(), PING_SECONDS)
         self._tasks = [asyncio.create_task(it) for it in (self._cluster.watch(), self._tend())]
 
     async def stop(self) -> None:
@@ -85,21 +85,21 @@ class KubernetesExecutor:
 
     async def _look(self) -> None:
         self._account_for_agents()
-        pools: dict[Berth, list[Pod]] = defaultdict(list)
+        pools: dict[AgentKind, list[Pod]] = defaultdict(list)
         for pod in list(self._cluster.pods.values()):
             if pod.delete_at is None:
                 await self._check(pod)
             if pod.delete_at is not None:
                 await self._remove(pod)
             elif pod.recipe == self._recipe and not (pod.is_leaving or pod.is_gone):
-                pools[pod.berth].append(pod)
-        demands = {demand.berth: demand for demand in self._plane.demands()}
-        for berth, pool in pools.items():
-            await self._shrink(pool, self._sizes(demands[berth])[0] if berth in demands else 0)
-        self._setbacks = {berth: it for berth, it in self._setbacks.items() if berth in demands}
+                pools[pod.agent_kind].append(pod)
+        demands = {demand.agent_kind: demand for demand in self._plane.demands()}
+        for kind, pool in pools.items():
+            await self._shrink(pool, self._sizes(demands[kind])[0] if kind in demands else 0)
+        self._setbacks = {kind: it for kind, it in self._setbacks.items() if kind in demands}
         if self._cluster.is_known:
-            for berth, demand in demands.items():
-                await self._grow(pools[berth], demand)
+            for kind, demand in demands.items():
+                await self._grow(pools[kind], demand)
 
     def _account_for_agents(self) -> None:
         """One whose pod is not to be found gets a nameless one, so that its silence is timed."""
@@ -146,10 +146,10 @@ class KubernetesExecutor:
         log.warning("%s", cause)
         await self._retire(pod, cause)
         if not (pod.has_connected or pod.is_leaving or pod.is_inherited):
-            self._fail(pod.berth, cause)
+            self._fail(pod.agent_kind, cause)
         elif pod.ran_out_of_memory:
             # An import that is too large for a pod would be put to one new pod after another.
-            self._fail(pod.berth, cause, only_calls=True)
+            self._fail(pod.agent_kind, cause, only_calls=True)
 
     async def _retire(self, pod: Pod, reason: str = "Its pod was no longer needed.") -> None:
         """It gets no work from this moment, so one that was idle just now loses none."""
@@ -172,13 +172,13 @@ class KubernetesExecutor:
 
     def _sizes(self, demand: Demand) -> tuple[int, int]:
         least, most = self._options.pool_sizes_for(demand.workers)
-        return 0 if demand.berth.pod else least, most
+        return 0 if demand.agent_kind.pod else least, most
 
     async def _shrink(self, pool: list[Pod], least: int) -> None:
         """From its newest, since the oldest has the triggers and parses the files."""
         ready = [pod for pod in pool if self._gateway.is_connected(pod.agent_id)]
         for pod in ready[least:]:
-            patience = _OWN_POD_IDLE_SECONDS if pod.berth.pod else self._options.idle_seconds
+            patience = _OWN_POD_IDLE_SECONDS if pod.agent_kind.pod else self._options.idle_seconds
             if time.monotonic() - pod.busy_at > patience and not self._plane.is_busy(pod.agent_id):
                 await self._retire(pod)
                 pool.remove(pod)
@@ -190,41 +190,43 @@ class KubernetesExecutor:
         more = min(math.ceil(demand.waiting / self._manifests.slots_for(demand)), max(ready, 1))
         wanted = min(max(ready + more, least), most)
         if ready >= wanted:
-            self._setbacks.pop(demand.berth, None)
+            self._setbacks.pop(demand.agent_kind, None)
         for _ in range(wanted - len(pool)):
-            if not ((setback := self._setbacks.get(demand.berth)) and setback.is_pausing(demand)):
+            if not (
+                (setback := self._setbacks.get(demand.agent_kind)) and setback.is_pausing(demand)
+            ):
                 await self._create(demand)
 
     async def _create(self, demand: Demand) -> None:
-        berth, agent_id = demand.berth, uuid4()
-        name = f"{self._options.name}-{berth.codebase[:12]}-{agent_id.hex[:10]}"
-        pod = Pod(agent_id, name, berth, self._recipe, is_inherited=False)
+        kind, agent_id = demand.agent_kind, uuid4()
+        name = f"{self._options.name}-{kind.codebase[:12]}-{agent_id.hex[:10]}"
+        pod = Pod(agent_id, name, kind, self._recipe, is_inherited=False)
         try:
             manifest = self._manifests.of(pod, demand, self._gateway.token_of(pod))
             await self._cluster.create(pod, manifest)
         except UserError as error:
             log.warning("%s", cause := f"No pod could be created. {error}")
-            setback = self._note_setback(berth)
+            setback = self._note_setback(kind)
             setback.refused_since = setback.refused_since or setback.latest
             waited = setback.latest - setback.refused_since
             if not isinstance(error, PassingError) or waited > self._options.start_seconds:
                 setback.refused_since = None
-                self._fail(berth, cause)
+                self._fail(kind, cause)
         else:
-            if berth in self._setbacks:
-                self._setbacks[berth].refused_since = None
+            if kind in self._setbacks:
+                self._setbacks[kind].refused_since = None
 
-    def _note_setback(self, berth: Berth) -> _Setback:
-        setback = self._setbacks.setdefault(berth, _Setback())
+    def _note_setback(self, kind: AgentKind) -> _Setback:
+        setback = self._setbacks.setdefault(kind, _Setback())
         setback.latest = time.monotonic()
         return setback
 
-    def _fail(self, berth: Berth, cause: str, *, only_calls: bool = False) -> None:
+    def _fail(self, kind: AgentKind, cause: str, *, only_calls: bool = False) -> None:
         """While the pool has a pod that works, its work waits its turn for that."""
-        self._note_setback(berth)
-        pool = (pod for pod in self._cluster.pods.values() if pod.berth == berth)
+        self._note_setback(kind)
+        pool = (pod for pod in self._cluster.pods.values() if pod.agent_kind == kind)
         working = (pod for pod in pool if pod.has_connected and pod.delete_at is None)
-        if berth not in self._failings and all(pod.recipe != self._recipe for pod in working):
-            failing = fail_waiting_work(self._plane, berth, cause, only_calls=only_calls)
-            self._failings[berth] = asyncio.create_task(failing)
-            self._failings[berth].add_done_callback(lambda _: self._failings.pop(berth))
+        if kind not in self._failings and all(pod.recipe != self._recipe for pod in working):
+            failing = fail_waiting_work(self._plane, kind, cause, only_calls=only_calls)
+            self._failings[kind] = asyncio.create_task(failing)
+            self._failings[kind].add_done_callback(lambda _: self._failings.pop(kind))

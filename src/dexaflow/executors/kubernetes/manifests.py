@@ -33,11 +33,11 @@ class Manifests:
         """Pods that were made by another get no more work, and are replaced."""
 
     def slots_for(self, demand: Demand) -> int:
-        return 1 if demand.berth.pod else self._options.slots_for(demand.workers)
+        return 1 if demand.agent_kind.pod else self._options.slots_for(demand.workers)
 
     def of(self, pod: Pod, demand: Demand, token: str) -> Json:
         """The templates, over safe defaults and under what an agent cannot do without."""
-        asked, shape = demand.workers.pod_template, demand.berth.pod
+        asked, shape = demand.workers.pod_template, demand.agent_kind.pod
         if shape:
             asked = layered(asked, json.decode(shape.template))
         check_template(asked)

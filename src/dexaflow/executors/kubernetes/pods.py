@@ -6,11 +6,11 @@ from uuid import UUID
 
 from msgspec import DecodeError, json
 
-from dexaflow.model.codebase import Berth
+from dexaflow.model.codebase import AgentKind
 from dexaflow.model.pod_templates import AGENT, Json
 
 SERVER_LABEL = "dexaflow/server"
-_AGENT, _BERTH, _RECIPE = "dexaflow/agent", "dexaflow/berth", "dexaflow/recipe"
+_AGENT, _KIND, _RECIPE = "dexaflow/agent", "dexaflow/agent-kind", "dexaflow/recipe"
 _ON_ITS_WAY = ("ContainerCreating", "PodInitializing")
 
 
@@ -18,7 +18,7 @@ _ON_ITS_WAY = ("ContainerCreating", "PodInitializing")
 class Pod:
     agent_id: UUID
     name: str = ""
-    berth: Berth = field(default=Berth(""))
+    agent_kind: AgentKind = field(default=AgentKind(""))
     recipe: str = ""
     is_inherited: bool = True
     """Whether an earlier leader created it."""
@@ -41,8 +41,8 @@ class Pod:
     @property
     def annotations(self) -> dict[str, str]:
         """What the next leader needs in order to adopt it."""
-        berth = json.encode(self.berth).decode()
-        return {_AGENT: str(self.agent_id), _BERTH: berth, _RECIPE: self.recipe}
+        agent_kind = json.encode(self.agent_kind).decode()
+        return {_AGENT: str(self.agent_id), _KIND: agent_kind, _RECIPE: self.recipe}
 
     def note_connection(self) -> None:
         """The time that it took to start does not count as idle."""
@@ -53,7 +53,7 @@ class Pod:
         metadata, status = manifest["metadata"], manifest.get("status", {})
         notes = metadata["annotations"]
         self.name, self.recipe = metadata["name"], notes[_RECIPE]
-        self.berth = json.decode(notes[_BERTH], type=Berth)
+        self.agent_kind = json.decode(notes[_KIND], type=AgentKind)
         self.is_gone, self.is_leaving = False, "deletionTimestamp" in metadata
         conditions = {it["type"]: it for it in status.get("conditions", ())}
         containers = [
@@ -83,7 +83,7 @@ def agent_of(manifest: Json) -> UUID | None:
     """None for a pod that has our label and is none of ours."""
     notes = manifest["metadata"].get("annotations", {})
     try:
-        json.decode(notes[_BERTH], type=Berth)
+        json.decode(notes[_KIND], type=AgentKind)
         return UUID(notes[_AGENT]) if _RECIPE in notes else None
     except (KeyError, ValueError, DecodeError):
         return None

@@ -9,7 +9,7 @@ from uuid import uuid4
 from msgspec import Raw
 
 from dexaflow.executors.plane import ControlPlane
-from dexaflow.model.codebase import Berth
+from dexaflow.model.codebase import AgentKind
 from dexaflow.model.protocol import (
     Call,
     Exited,
@@ -28,7 +28,7 @@ _MOST_SECONDS = 1.0
 
 
 async def fail_waiting_work(
-    plane: ControlPlane, berth: Berth, cause: str, *, only_calls: bool = False
+    plane: ControlPlane, agent_kind: AgentKind, cause: str, *, only_calls: bool = False
 ) -> None:
     """By taking it as an agent would, so that retries and callbacks follow their usual rules.
 
@@ -36,7 +36,7 @@ async def fail_waiting_work(
     Triggers are left unanswered, and so go on waiting for a real agent.
     """
     agent_id, numbers, has_left = uuid4(), itertools.count(1), asyncio.Event()
-    waiting = sum(demand.waiting for demand in plane.demands() if demand.berth == berth)
+    waiting = sum(demand.waiting for demand in plane.demands() if demand.agent_kind == agent_kind)
 
     def answer(messages: Sequence[ToAgent]) -> None:
         nonlocal waiting
@@ -60,8 +60,8 @@ async def fail_waiting_work(
         asyncio.get_running_loop().call_soon(answer, messages)
 
     slots = 0 if only_calls else _SLOTS
-    hello = Hello(agent_id=agent_id, slots=slots, hostname="", unixname="", pod=berth.pod)
-    plane.connected(hello, send, lambda: None, lambda key: key == berth.codebase)
+    hello = Hello(agent_id=agent_id, slots=slots, hostname="", unixname="", pod=agent_kind.pod)
+    plane.connected(hello, send, lambda: None, lambda key: key == agent_kind.codebase)
     try:
         await asyncio.wait_for(has_left.wait(), _MOST_SECONDS)
     except TimeoutError:

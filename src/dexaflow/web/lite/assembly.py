@@ -5,8 +5,9 @@ import logging
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
-from dexaflow.api.accounts import ADMIN, ensure_admin
+from dexaflow.api.accounts import ensure_admin
 from dexaflow.executors.plane import Executor
+from dexaflow.model.access import ADMIN
 from dexaflow.model.garbage import collect_less
 from dexaflow.scheduler import Scheduler
 from dexaflow.scheduler.catalog import Catalog

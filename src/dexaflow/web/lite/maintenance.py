@@ -36,7 +36,7 @@ def back_up(path: Path, archive: Path) -> None:
         os_errors_as(f"Cannot write {archive}"),
         closing(state.open_store()) as store,
         tempfile.TemporaryDirectory(dir=archive.parent, prefix=".", suffix=".tmp") as scratch,
-        replacing(archive, 0o600) as draft,
+        replacing(archive, is_private=True) as draft,
     ):
         store.copy_to(copy := Path(scratch, STORE_FILE))
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as packed:

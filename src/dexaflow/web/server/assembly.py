@@ -88,7 +88,7 @@ class _Server:
         if leader := leadership.other_leader:
             log.info("Following %s", leader.url())
         preparing = asyncio.create_task(self._stay_ready())
-        async with relaying(self._parts.door.listener, leader):
+        async with relaying(self._parts.agent_port.listener, leader):
             await self._until(lambda: leadership.has_term or leadership.other_leader != leader)
         preparing.cancel()
 
@@ -134,7 +134,7 @@ class _Server:
             return self._local_executor()
         from dexaflow.executors.kubernetes.executor import KubernetesExecutor
 
-        return KubernetesExecutor(config.kubernetes, self._parts.door, config.agent_lease)
+        return KubernetesExecutor(config.kubernetes, self._parts.agent_port, config.agent_lease)
 
     def _local_executor(self) -> ReplicaExecutor:
         parts = self._parts
@@ -142,7 +142,7 @@ class _Server:
             parts.folder,
             parts.settings.parallelism,
             lease=parts.config.agent_lease,
-            door=parts.door,
+            agent_port=parts.agent_port,
             successors_file=self._successors_file,
             may_leave_tasks=lambda: self._may_leave_tasks,
         )
@@ -179,7 +179,7 @@ class _Server:
             return [url for url in others if url not in urls]
 
         while True:
-            Successors(tuple(urls), self._parts.door.token).write(self._successors_file)
+            Successors(tuple(urls), self._parts.agent_port.token).write(self._successors_file)
             await self._leadership.until(unnamed)
             kept = max(_SUCCESSORS_KEPT, len(self._leadership.others))
             urls = dict.fromkeys([*unnamed(), *urls][:kept])

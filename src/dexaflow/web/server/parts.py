@@ -10,7 +10,7 @@ from uuid import uuid4
 
 from msgspec import Struct
 
-from dexaflow.executors.replica import Door
+from dexaflow.executors.replica import AgentPort
 from dexaflow.model.leadership import Replica
 from dexaflow.model.settings import Settings
 from dexaflow.scheduler.leadership import Leadership
@@ -42,7 +42,7 @@ class Parts(Struct, frozen=True, kw_only=True):
     logs: Logs
     folder: Path
     listener: socket.socket
-    door: Door
+    agent_port: AgentPort
     leadership: Leadership
 
 
@@ -58,7 +58,9 @@ def open_parts(addresses: Addresses) -> Iterator[Parts]:
         storage = Storage(config.storage_url)
         storage.check()
         listener = stack.enter_context(listen(addresses.host, addresses.port))
-        door = stack.enter_context(listen(addresses.host, addresses.agent_port, "--agent-port"))
+        for_agents = stack.enter_context(
+            listen(addresses.host, addresses.agent_port, "--agent-port")
+        )
         folder = stack.enter_context(replica_folder(str(store.name)))
         if storage.folder:
             logs = Logs(storage.folder / LOGS_FOLDER)
@@ -70,7 +72,7 @@ def open_parts(addresses: Addresses) -> Iterator[Parts]:
             id=uuid4(),
             host=addresses.advertise or own_host,
             port=listener.getsockname()[1],
-            agent_port=door.getsockname()[1],
+            agent_port=for_agents.getsockname()[1],
         )
         yield Parts(
             config=config,
@@ -80,6 +82,6 @@ def open_parts(addresses: Addresses) -> Iterator[Parts]:
             logs=logs,
             folder=folder,
             listener=listener,
-            door=Door(listener=door, token=config.agent_token),
+            agent_port=AgentPort(listener=for_agents, token=config.agent_token),
             leadership=Leadership(store, replica),
         )

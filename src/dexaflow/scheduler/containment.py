@@ -13,7 +13,7 @@ _MOST_REQUESTS = 1000
 _MOST_DEAD_ENDS = 10
 
 
-class Suspicion:
+class Containment:
     """It outlasts the state, which is dropped with each failure."""
 
     def __init__(self) -> None:

@@ -27,7 +27,7 @@ class PodGateway(Gateway):
         """As each agent's token has proved it. A pod's annotations can be changed later."""
 
     def token_of(self, pod: Pod) -> str:
-        proof = hmac.digest(self._key, json.encode([pod.agent_id, pod.berth]), "sha256")
+        proof = hmac.digest(self._key, json.encode([pod.agent_id, pod.agent_kind]), "sha256")
         return f"{pod.agent_id}.{proof.hex()}"
 
     def forget(self, agent_id: UUID) -> None:
@@ -43,11 +43,11 @@ class PodGateway(Gateway):
             return False
         # A pod from before an upgrade ends what it has begun, and is given nothing more.
         if pod.recipe == self._recipe:
-            self._codebases[pod.agent_id] = pod.berth.codebase
+            self._codebases[pod.agent_id] = pod.agent_kind.codebase
         return True
 
     async def _relay(self, hello: Hello, connection: ServerConnection) -> None:
-        shape = self._pods[hello.agent_id].berth.pod
+        shape = self._pods[hello.agent_id].agent_kind.pod
         await super()._relay(structs.replace(hello, pod=shape), connection)
 
     def _is_wanted(self, agent_id: UUID) -> bool:
