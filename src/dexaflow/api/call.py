@@ -18,6 +18,7 @@ from dexaflow.model.access import AuditEntry, User
 from dexaflow.model.dag import Version
 from dexaflow.model.events import Event
 from dexaflow.scheduler.batch import Batch
+from dexaflow.scheduler.loop import Pulse
 from dexaflow.store import StoreError, Transaction
 from dexaflow.store.browse.listing import Listing, Page, Query
 
@@ -79,6 +80,9 @@ class Call:
     def ask(self, command: Event[T]) -> T:
         """A command that changes nothing, such as a dry run."""
         return self._outcome(self.services.scheduler.submit(command).result)
+
+    def pulse(self) -> Pulse:
+        return self._outcome(self.services.scheduler.pulse().result)
 
     def unaudited(self, change: Callable[[Batch], T]) -> T:
         """One of many steps, of which only the last goes through `edit`."""

@@ -99,9 +99,7 @@ def _print_table(stored: StoredRun, console: Console) -> None:
     run = stored.run
     console.print()
     console.print(task_table(_in_order(stored)))
-    took = ""
-    if run.start_date and run.end_date:
-        took = f" in {(run.end_date - run.start_date).total_seconds():.2f} s"
+    took = "" if run.duration is None else f" in {run.duration:.2f} s"
     state = (run.state, STATE_STYLES[run.state])
     console.print(Text.assemble(f"\n{run.dag_id} {run.run_id}: ", state, took), soft_wrap=True)
 

@@ -57,6 +57,14 @@ class Run(Struct, kw_only=True):
     def key(self) -> RunKey:
         return RunKey(self.dag_id, self.run_id)
 
+    @property
+    def duration(self) -> float | None:
+        return _seconds_between(self.start_date, self.end_date)
+
+
+def _seconds_between(start: datetime | None, end: datetime | None) -> float | None:
+    return (end - start).total_seconds() if start and end else None
+
 
 class TaskSelector(Struct, frozen=True):
     """Some of a task's instances. What is not given does not narrow it."""
@@ -162,9 +170,7 @@ class TaskInstance(Struct, kw_only=True):
 
     @property
     def duration(self) -> float | None:
-        if self.start_date and self.end_date:
-            return (self.end_date - self.start_date).total_seconds()
-        return None
+        return _seconds_between(self.start_date, self.end_date)
 
 
 class Trigger(Struct, kw_only=True):

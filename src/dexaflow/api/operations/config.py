@@ -40,7 +40,7 @@ def get_config_value(call: Call, section: str, option: str) -> Json | Response:
 @routes.get("/jobs", Role.VIEWER)
 def get_jobs(call: Call) -> Json:
     """The scheduler, and each connected agent in its two parts. Those that ended are not kept."""
-    now, hosts = call.services.scheduler.pulse().result(timeout=60)
+    now, hosts = call.pulse()
     started = datetime.fromtimestamp(psutil.Process().create_time(), UTC)
     jobs = [ListedJob(1, "SchedulerJob", gethostname(), now, started)]
     for host in hosts:

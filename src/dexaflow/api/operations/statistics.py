@@ -12,7 +12,6 @@ from dexaflow.api.finding import find_run
 from dexaflow.api.inputs import Id, Moment
 from dexaflow.api.routing import Routes
 from dexaflow.api.views import Json, collection
-from dexaflow.api.views.runs import duration_of
 from dexaflow.model.access import Role
 from dexaflow.model.run import Run
 from dexaflow.model.states import RunState, TaskState
@@ -96,7 +95,7 @@ def get_dag_run_stats(call: Call, dag_id: str, dag_run_id: str) -> Json:
     find_run(call, dag_id, dag_run_id)
     last = listing.Query(order_by=["-run_after"], limit=_RUNS_FOR_DURATIONS)
     runs = RUNS.all(call.tx, last, dag_id=dag_id, state=[RunState.SUCCESS, RunState.FAILED])
-    durations = sorted(seconds for run in runs if (seconds := duration_of(run)) is not None)
+    durations = sorted(run.duration for run in runs if run.duration is not None)
     if not durations:
         return {"duration": None}
     [(mode, times)] = Counter(map(round, durations)).most_common(1)

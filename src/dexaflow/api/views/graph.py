@@ -115,11 +115,7 @@ class Graph:
             return {
                 "id": node.task_id,
                 "label": node.display_name if is_named else node.task_id.removeprefix(prefix),
-                "setup_teardown_type": "setup"
-                if node.is_setup
-                else "teardown"
-                if node.is_teardown
-                else None,
+                "setup_teardown_type": _role(node),
             }
         view: Json = {"id": node.group_id, "label": node.label or node.group_id}
         if loop := node.loop:
@@ -208,19 +204,17 @@ class Graph:
 
 _BLANK_NODE: Json = dict.fromkeys(
     (
-        *(
-            "team",
-            "asset_condition_type",
-            "children",
-            "is_mapped",
-            "is_loop",
-            "tooltip",
-            "operator",
-        ),
+        *("team", "asset_condition_type", "children", "is_mapped", "is_loop", "tooltip"),
         *("loop_max_iterations", "loop_exit_task_id", "loop_exit_criteria_doc", "ui_color"),
-        *("ui_fgcolor", "setup_teardown_type"),
+        *("operator", "ui_fgcolor", "setup_teardown_type"),
     )
 )
+
+
+def _role(task: TaskSpec) -> str | None:
+    if task.is_setup:
+        return "setup"
+    return "teardown" if task.is_teardown else None
 
 
 def _reach(start: set[str], neighbours: Mapping[str, Sequence[str]], depth: int | None) -> set[str]:

@@ -41,14 +41,8 @@ def light_run_view(run: Run) -> Json:
         "run_after": run.run_after,
         "start_date": run.start_date,
         "end_date": run.end_date,
-        "duration": duration_of(run),
+        "duration": run.duration,
     }
-
-
-def duration_of(run: Run) -> float | None:
-    return (
-        (run.end_date - run.start_date).total_seconds() if run.start_date and run.end_date else None
-    )
 
 
 def _view(run: Run, versions: list[Json]) -> Json:
@@ -71,7 +65,7 @@ def _view(run: Run, versions: list[Json]) -> Json:
         "queued_at": run.queued_at,
         "start_date": run.start_date,
         "end_date": run.end_date,
-        "duration": duration_of(run),
+        "duration": run.duration,
         "last_scheduling_decision": run.end_date or run.start_date,
         "dag_versions": versions,
         "bundle_version": versions[-1]["bundle_version"],
