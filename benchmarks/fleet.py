@@ -51,9 +51,6 @@ def fleet(_: object, repeats: int, runs: int = AGENTS * SLOTS // CHAINS) -> Iter
 async def _measure(store: Store, logs: Logs, repeats: int, runs: int) -> list[Figure]:
     async with _leading(store, logs) as scheduler, asyncio.timeout(_PATIENCE):
         await _complete(scheduler, runs)
-        with store.transaction() as tx:
-            # As autovacuum does within minutes. Plans that were made for small tables are slow.
-            tx.write(sa.text("ANALYZE"))
         rates = []
         for done in range(2, repeats + 2):
             began = time.monotonic()

@@ -1,9 +1,11 @@
 """The store's contract, on both databases."""
 
 from datetime import timedelta, timezone
+from uuid import UUID
 
 import pytest
 import sqlalchemy as sa
+from msgspec import structs
 
 from dexaflow.model.changes import Changes
 from dexaflow.model.dag import Dag, Version
@@ -138,6 +140,21 @@ def test_plans_for_an_empty_table_do_not_read_all_of_it_once_it_has_filled(postg
         tx.save(*pools)
         tx.delete(*pools[:2])
         assert tx.read(read).scalar() < 100
+    store.close()
+
+
+def test_a_new_database_finds_the_run_of_a_new_try_without_reading_the_others(postgres):
+    store = Store(postgres.create_database(), SECRET_KEYS)
+    store.migrate()
+    dag, version = dag_and_version()
+    read = sa.text("SELECT idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'run'")
+    with store.transaction() as tx:
+        tx.save(dag, version)
+        for number in range(400):
+            run = structs.replace(run_of(version), id=UUID(int=number), run_id=f"run {number}")
+            before = tx.read(read).scalar()
+            tx.save(run, try_of(run))
+        assert tx.read(read).scalar() - before < 5
     store.close()
 
 

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from msgspec import Struct
 
 from dexaflow.model.changes import Changes
-from dexaflow.store import by_key
+from dexaflow.store import by_key, statistics
 from dexaflow.store.pipeline import Pipeline
 from dexaflow.store.prepared import Plans, Prepared, Values, run
 from dexaflow.store.tables import TABLES, metadata
@@ -134,6 +134,8 @@ class Transaction:
         """Insert each, or overwrite the one with its key. Parents go before their children."""
         for group in _by_kind(records):
             self._write(by_key.saving(group, self.dialect))
+            if upkeep := statistics.upkeep_after(group, self.dialect):
+                self._write(upkeep)
 
     def delete(self, *records: Struct) -> None:
         for group in reversed(_by_kind(records)):
