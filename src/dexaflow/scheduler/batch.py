@@ -1,6 +1,6 @@
 """The work of one transaction."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import datetime
 from typing import TypeVar
@@ -8,6 +8,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from dexaflow.model.changes import Changes
+from dexaflow.model.commands import TriggerRun
 from dexaflow.model.events import Event
 from dexaflow.model.faults import Culprit, blaming
 from dexaflow.model.instructions import Instruction
@@ -18,6 +19,10 @@ from dexaflow.scheduler.state import State
 from dexaflow.store import Store, Transaction
 
 T = TypeVar("T")
+
+_ONLY_ADDING: Collection[type] = {TriggerRun}
+"""A burst of these commands is written together."""
+_RECORDS_TO_A_PORTION = 100
 
 
 class Batch:
@@ -47,6 +52,8 @@ class Batch:
         self.engine.handle(event, self.now)
 
     def command(self, command: Event[T]) -> T:
+        if type(command) in _ONLY_ADDING:
+            return self.engine.handle(command, self.now)
         # A command may read, and delete, runs that only the store has.
         self.write()
         answer = self.engine.handle(command, self.now)
@@ -77,14 +84,21 @@ class Batch:
             secrets.apply(changes)
         self.changes.append(changes)
 
-    def finish(self) -> None:
-        with nullcontext() if self.is_wary else self._transaction.running_ahead():
-            # What the engine dispatches may depend on XComs that arrived in this batch.
-            self._write_own()
-            if self._transaction.can_run_ahead:
-                self.write()
-            self.engine.advance(self.now)
+    def running_ahead(self) -> AbstractContextManager[None]:
+        return nullcontext() if self.is_wary else self._transaction.running_ahead()
+
+    def keep_store_busy(self) -> None:
+        """It works on one portion of a large batch while we go through the next."""
+        if self._transaction.can_run_ahead and len(self._unwritten.saved) >= _RECORDS_TO_A_PORTION:
             self.write()
+
+    def finish(self) -> None:
+        # What the engine dispatches may depend on XComs that arrived in this batch.
+        self._write_own()
+        if self._transaction.can_run_ahead:
+            self.write()
+        self.engine.advance(self.now)
+        self.write()
         add_arguments(self.instructions, self.state.sequences, self._transaction)
 
     def write(self) -> None:

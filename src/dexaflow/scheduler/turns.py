@@ -121,8 +121,9 @@ class Turns:
                 state = self.state or self._load(transaction)
                 now, is_wary = self._clock(), self.containment.is_wary
                 batch = Batch(state, self.agents, transaction, self._secrets, now, is_wary)
-                settle = [_apply(item, batch) for item in inputs]
-                self._finish(batch, transaction)
+                with batch.running_ahead():
+                    settle = [_apply(item, batch) for item in inputs]
+                    self._finish(batch, transaction)
         except Exception as error:
             self._start_over(inputs, error)
             return
@@ -218,14 +219,19 @@ def _apply(item: _Input, batch: Batch) -> Callable[[], None] | None:
     """Returns what will give its sender the answer."""
     if item.future is None:
         item.apply(batch)
+        batch.keep_store_busy()
         return None
-    batch.write()
+    if batch.is_wary:
+        batch.write()
     try:
         settle = _outcome(item.future, partial(item.apply, batch))
-        batch.write()
+        if batch.is_wary:
+            batch.write()
     except Exception as error:
+        # Otherwise it may have tripped over what an earlier one left to be written.
+        if batch.is_wary:
+            item.chances = 0
         # The command takes the blame, and not its whole run.
-        item.chances = 0
         raise cause_of(error) from None
     return settle
 
