@@ -140,8 +140,7 @@ class Witness:
     def _check_runs(self, runs):
         for key in self._runs.keys() - runs.keys():
             if (at := _moment(self._runs[key][3])) > self._world.now and at in self._slot_runs:
-                # Deleting a run that a wrong clock made sets the schedule back.
-                self._slot_runs = defaultdict(set, {slot: set() for slot in self._slot_runs})
+                self._set_schedule_back(at, runs)
         for key, (run_id, state, run_type, run_after) in runs.items():
             if run_type == "scheduled":
                 made = self._slot_runs[_moment(run_after)]
@@ -155,6 +154,14 @@ class Witness:
                 limit = self._limit(key[0], "max_active_runs")
                 is_allowed = active <= limit or self._has_given_way(key[0], runs)
                 require(is_allowed, f"{key} started past max_active_runs")
+
+    def _set_schedule_back(self, deleted, runs):
+        """Deleting a run that a wrong clock made frees the dates since the run before it."""
+        lasting = (it for key, it in self._runs.items() if runs.get(key, [None])[0] == it[0])
+        kept = [_moment(it[3]) for it in lasting if it[2] == "scheduled"]
+        for slot, made in self._slot_runs.items():
+            if not any(slot <= at < deleted for at in kept):
+                made.clear()
 
     def _has_given_way(self, dag_id, runs):
         """A run that waits for the past swaps with that past, even above a lowered limit."""

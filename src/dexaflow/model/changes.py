@@ -120,6 +120,9 @@ class History(Protocol):
     def last_runs(self, dag_id: str, limit: int) -> Sequence[Run]:
         """Those that were due last, in any state."""
 
+    def last_scheduled_run(self, dag_id: str, before: datetime) -> Run | None:
+        """The one that was due last, before this time."""
+
     def dated_runs(self, dag_id: str, earliest: datetime, latest: datetime) -> Sequence[Run]:
         """Those with a logical or partition date within these bounds, as they were made."""
 

@@ -24,7 +24,7 @@ from dexaflow.model.run import (
     TaskInstance,
     Trigger,
 )
-from dexaflow.model.states import RunState
+from dexaflow.model.states import RunState, RunType
 from dexaflow.store import assets
 from dexaflow.store.prepared import Prepared
 from dexaflow.store.tables.assets import asset_event
@@ -157,6 +157,11 @@ class StoredHistory:
         query = run.select().where(run.c.dag_id == dag_id)
         latest = run.c.run_after.desc(), run.c.id.desc()
         return self.transaction.all(Run, query.order_by(*latest).limit(limit))
+
+    def last_scheduled_run(self, dag_id: str, before: datetime) -> Run | None:
+        query = run.select().where(run.c.dag_id == dag_id, run.c.run_after < before)
+        query = query.where(run.c.run_type == RunType.SCHEDULED)
+        return self.transaction.first(Run, query.order_by(run.c.run_after.desc()).limit(1))
 
     def dated_runs(self, dag_id: str, earliest: datetime, latest: datetime) -> Sequence[Run]:
         dates = run.c.logical_date, run.c.partition_date

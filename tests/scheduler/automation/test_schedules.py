@@ -119,6 +119,18 @@ def test_deleting_the_run_of_a_clock_that_was_ahead_frees_the_schedule(world):
     assert world.dag().next_run_after == january(11)
 
 
+def test_freeing_the_schedule_does_not_catch_up_on_history_that_was_removed(world):
+    world.add(timetable=DAILY, start_date=january(8), catchup=True)
+    world.go_to(january(11))
+    world.finish_all()
+    world.go_to(january(10, 13))
+    oldest, *_, from_the_future = world.runs()
+    world.command(DeleteRun(oldest.key))
+    world.command(DeleteRun(from_the_future.key))
+    assert world.dates() == [january(9), january(10)]
+    assert world.dag().next_run_after == january(11)
+
+
 def test_of_several_crons_a_pause_leaves_only_the_latest_missed_tick(world):
     world.now = january(1, 18)
     world.add(timetable=CronTriggerTimetable(("0 6 * * MON", "0 18 * * WED")), start_date=world.now)

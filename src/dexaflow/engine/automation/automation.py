@@ -15,7 +15,7 @@ from dexaflow.engine.automation.intervals import Intervals
 from dexaflow.engine.automation.listeners import Listeners
 from dexaflow.engine.automation.outlets import Update, updates_of
 from dexaflow.engine.automation.partitions import Partitions
-from dexaflow.engine.automation.plans import Plans
+from dexaflow.engine.automation.plans import Plans, info_of
 from dexaflow.engine.automation.run_maker import RunMaker
 from dexaflow.engine.automation.runtime_calls import RuntimeCalls
 from dexaflow.engine.automation.watchers import Watchers
@@ -33,7 +33,7 @@ from dexaflow.model.history import AdoptRun, ResumeSchedule
 from dexaflow.model.lineage import AssetEvent, DropQueuedEvents, PostAssetEvent
 from dexaflow.model.run import TaskInstance
 from dexaflow.model.sdk.writes import SucceedTask
-from dexaflow.model.timetable import DataInterval, PartitionedAssetTimetable, RunInfo
+from dexaflow.model.timetable import PartitionedAssetTimetable
 
 
 class Automation:
@@ -167,13 +167,7 @@ class Automation:
         dag = self._world.find_dag(run.dag_id)
         if (last := dag.record.last_scheduled) and last.run_after >= run.run_after:
             return
-        start, end = run.data_interval_start, run.data_interval_end
-        dag.record.last_scheduled = RunInfo(
-            run.run_after,
-            DataInterval(start, end) if start and end else None,
-            partition_key=run.partition_key,
-            partition_date=run.partition_date,
-        )
+        dag.record.last_scheduled = info_of(run)
         self._world.save(dag.record)
         self._dag_changed(dag)
 

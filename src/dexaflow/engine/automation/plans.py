@@ -13,7 +13,9 @@ from dexaflow.engine.memory.live_run import LiveRun
 from dexaflow.engine.memory.world import World
 from dexaflow.engine.timetables import is_custom, next_run, time_restriction
 from dexaflow.model.dag import Dag
+from dexaflow.model.history import PastRun
 from dexaflow.model.questions import NextRuns
+from dexaflow.model.run import Run
 from dexaflow.model.timetable import DataInterval, RunInfo
 
 _GRACE = timedelta(seconds=30)
@@ -31,6 +33,12 @@ class _Plan:
     made_at: datetime | None = None
     call_id: UUID | None = None
     failures: int = 0
+
+
+def info_of(run: Run | PastRun) -> RunInfo:
+    start, end = run.data_interval_start, run.data_interval_end
+    interval = DataInterval(start, end) if start and end else None
+    return RunInfo(run.run_after, interval, run.partition_key, run.partition_date)
 
 
 class Plans:
@@ -102,10 +110,11 @@ class Plans:
             self.replan(dag_id)
 
     def run_deleted(self, run: LiveRun) -> None:
-        """A run from the future was made by a wrong clock, and deleting it frees the schedule."""
+        """A run from the future was made by a wrong clock, and deleting it frees its date."""
         dag, at = run.dag.record, run.record.run_after
         if dag.last_scheduled and dag.last_scheduled.run_after == at > self._world.now:
-            dag.last_scheduled = None
+            earlier = self._world.history.last_scheduled_run(dag.dag_id, at)
+            dag.last_scheduled = info_of(earlier) if earlier else None
             self._world.save(dag)
             self.replan(dag.dag_id)
 
