@@ -23,7 +23,7 @@ from dexaflow.runtime.sdk_patches.importing import (
     import_airflow,
     postpone_libcst,
 )
-from dexaflow.runtime.sdk_patches.shortcuts import NO_LISTENERS, offer_jinja, work_ahead
+from dexaflow.runtime.sdk_patches.shortcuts import NO_LISTENERS, work_ahead
 
 __all__ = [
     "NO_DATABASE",
@@ -35,7 +35,6 @@ __all__ = [
     "load_plugins",
     "make_virtualenvs_of_this_python",
     "noting_lookups",
-    "offer_jinja",
     "plugins",
     "point_at",
     "postpone_libcst",

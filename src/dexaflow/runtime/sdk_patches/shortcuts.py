@@ -10,7 +10,6 @@ from types import SimpleNamespace
 from typing import Any
 
 _MAPPED_NODES = "_dexaflow_mapped_nodes"
-_JINJA = "_dexaflow_jinja"
 _MOST_COMPILED_AHEAD = 16
 _HOT_OPTIONS = {
     (section, key): f"AIRFLOW__{section}__{key}".upper().encode()
@@ -145,8 +144,11 @@ def _share_loggers() -> None:
     logging_mixin.structlog = SimpleNamespace(get_logger=functools.cache(structlog.get_logger))
 
 
-def work_ahead(dag: Any, conf: Mapping[str, Any]) -> None:
-    """Fill the memories above, once for all the tasks that share an import."""
+def work_ahead(dag: Any, conf: Mapping[str, Any]) -> Callable[[], None]:
+    """Fill the memories above, once for all the tasks that share an import.
+
+    Gives what to call before each further task of the same process.
+    """
     from airflow.sdk.definitions.taskgroup import MappedTaskGroup
 
     groups = dag.task_group.get_task_group_dict().values()
@@ -158,10 +160,13 @@ def work_ahead(dag: Any, conf: Mapping[str, Any]) -> None:
             param.resolve(*([conf[name]] if name in conf else []))
     if not (dag.jinja_environment_kwargs or dag.user_defined_filters):
         with suppress(Exception):
-            _make_jinja_ahead(dag)
+            offer = functools.partial(_offer_jinja, dag, _jinja_for(dag))
+            offer()
+            return offer
+    return lambda: None
 
 
-def _make_jinja_ahead(dag: Any) -> None:
+def _jinja_for(dag: Any) -> Any:
     """Jinja calls filters on constants while it compiles, so this is not for users' own filters."""
     environment = dag.get_template_env()
     values = (getattr(task, name, None) for task in dag.tasks for name in task.template_fields)
@@ -176,16 +181,14 @@ def _make_jinja_ahead(dag: Any) -> None:
         return compiled[source] if is_known else compile_source(source, *arguments, **options)
 
     environment.compile = compile_once
-    setattr(dag, _JINJA, environment)
-    offer_jinja(dag)
+    return environment
 
 
-def offer_jinja(dag: Any) -> None:
+def _offer_jinja(dag: Any, environment: Any) -> None:
     """The next request for a Jinja environment gets the one that knows the Dag's templates."""
 
     def first_environment(**options: Any) -> Any:
         del dag.get_template_env
-        return dag.get_template_env(**options) if options else getattr(dag, _JINJA)
+        return dag.get_template_env(**options) if options else environment
 
-    if hasattr(dag, _JINJA):
-        dag.get_template_env = first_environment
+    dag.get_template_env = first_environment

@@ -7,7 +7,7 @@ import resource
 import signal
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
@@ -97,6 +97,7 @@ class _Life:
         self._has_dag_file = False
         self._footprint_to_record: pages.Footprint | None = None
         self._has_worked = False
+        self._before_next_task: Callable[[], None] = lambda: None
         self._environ: dict[str, str] = {}
         """What each task of a worker that stays begins with."""
 
@@ -164,7 +165,7 @@ class _Life:
         for name in os.environ.keys() - environ.keys():
             del os.environ[name]
         os.environ.update(environ.items() - os.environ.items())
-        sdk_patches.offer_jinja(self._file.dags.get(startup.ti.dag_id))
+        self._before_next_task()
         self._comms.reset()
         logs.flush()
         wire.tell(Idle())
@@ -196,7 +197,7 @@ class _Life:
             tasks.log.info(f"Each task imports this file anew, because it {watch.objection}.")
         logs.flush()
         if dag := self._file.dags.get(startup.ti.dag_id):
-            sdk_patches.work_ahead(dag, startup.ti_context.dag_run.conf)
+            self._before_next_task = sdk_patches.work_ahead(dag, startup.ti_context.dag_run.conf)
         stamps = self._boot_stamps | watch.stamps
         return Imported(watch.sharing if dag else Sharing.NONE, stamps, _peak_memory() - peak)
 
