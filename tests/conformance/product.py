@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict
 from datetime import datetime
 
-from msgspec import msgpack
+from msgspec import msgpack, structs
 
 from dexaflow.model.commands import MarkRun, TriggerRun
 from dexaflow.model.data import XCom
@@ -41,9 +41,10 @@ def selected(request, recordings):
     return [recording for dag_id, recording in recordings.items() if dag_id in dag_ids]
 
 
-async def run_all(path, recordings, folder, store=None):
-    results = Results()
-    async with standalone(find_project(path), folder, print, store) as local:
+async def run_all(path, recordings, folder, store=None, **overrides):
+    results, project = Results(), find_project(path)
+    project = structs.replace(project, overrides=structs.replace(project.overrides, **overrides))
+    async with standalone(project, folder, print, store) as local:
         files = await local.parse(local.project.dag_files)
         results.import_errors = {
             file: parsed.error for file, parsed in files.items() if parsed.error
