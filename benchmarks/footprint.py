@@ -16,6 +16,8 @@ START = "Start to a triggerable Dag"
 SETTLE_SECONDS = 1 if SMALL else 10
 # Long enough to hold one of Airflow's rounds of parsing.
 WINDOW_SECONDS = 1 if SMALL else 30
+# Each trigger looks once in this time.
+ROUND_SECONDS = 1 if SMALL else 60
 DEFERRED_TASKS = 5 if SMALL else 5000
 
 
@@ -50,7 +52,7 @@ def _waiting(server: Server, awaited: str) -> Iterator[Figure]:
         every=2,
         limit=4 * 3600,
     )
-    yield from footprint(server, f"{DEFERRED_TASKS:,} tasks deferred for {awaited}")
+    yield from footprint(server, f"{DEFERRED_TASKS:,} tasks deferred for {awaited}", ROUND_SECONDS)
     api.fail(run)
 
 

@@ -43,12 +43,19 @@ def _beside_airflow(results: Results, section: Section, text: str) -> Iterator[s
     rows = []
     for title in _titles(results, section):
         if tuned := results.figure("airflow", title):
-            ours = [_with_ratio(results.figure(system, title), tuned) for system in _OURS]
+            best = _best_airflow(results, title)
+            ours = [_with_ratio(results.figure(system, title), best) for system in _OURS]
             default = results.figure("airflow-default", title)
             rows.append([title, _value(default), _value(tuned), *ours])
     header = ["", *_headings("airflow-default", "airflow", *_OURS)]
-    text += " In brackets is how many times better than tuned Airflow."
+    text += " In brackets is how many times better than the better Airflow."
     return _section(section.value, text, header, rows)
+
+
+def _best_airflow(results: Results, title: str) -> Figure | None:
+    """The tuning shortens a chain, and slows down wide work."""
+    figures = (results.figure(system, title) for system in ("airflow", "airflow-default"))
+    return min(filter(None, figures), key=lambda figure: figure.value, default=None)
 
 
 def _peers(results: Results) -> Iterator[str]:
@@ -64,18 +71,19 @@ def _peers(results: Results) -> Iterator[str]:
 
 
 def _reused(results: Results) -> Iterator[str]:
-    others = ("airflow", "prefect", "prefect-called", "dbos")
+    others = ("prefect", "prefect-called", "dbos")
     rows = []
     for title in _WORKLOADS:
         if ours := results.figure("reused", title):
-            theirs = [results.figure(system, title) for system in others]
+            theirs = [_best_airflow(results, title), *(results.figure(it, title) for it in others)]
             cells = [f"{_value(it)} ({_ratio(it, ours)})" if it else "" for it in theirs]
             rows.append([title, _value(ours), *cells])
     text = (
         "A run's tasks [share processes](isolation.md#isolation-run), as on Prefect and DBOS.\n"
         "In brackets is how many times longer the other takes: under 1x, it is the faster."
     )
-    return _section("With `isolation: run`", text, ["", *_headings("reused", *others)], rows)
+    header = ["", *_headings("reused"), "The better Airflow", *_headings(*others)]
+    return _section("With `isolation: run`", text, header, rows)
 
 
 def _commands(results: Results) -> Iterator[str]:

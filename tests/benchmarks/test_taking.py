@@ -6,12 +6,12 @@ import pytest
 
 from benchmarks.figures import Figure
 from benchmarks.measures import Measure
-from benchmarks.page import write_page
+from benchmarks.page import markdown, write_page
 from benchmarks.results import Results
 from benchmarks.taking import Session, chosen
 from benchmarks.workloads import CHAIN, Outcome
 
-SYSTEMS = {"dexaflow": 1, "airflow": 1}
+SYSTEMS = {"dexaflow": 1, "airflow": 1, "airflow-default": 1}
 
 
 @pytest.fixture
@@ -90,3 +90,11 @@ def test_the_page_gets_the_ratios_between_its_markers(session, tmp_path):
     text = page.read_text()
     assert "| chain |  | 9 s | 0.25 s (36x) |  |" in text
     assert text.startswith("Before\n") and text.endswith("After\n") and "Old" not in text
+
+
+def test_a_ratio_is_to_whichever_airflow_is_faster(session):
+    session.take("dexaflow", [giving("layers", stage, 1)])
+    session.take("airflow", [giving("layers", stage, 40)])
+    session.take("airflow-default", [giving("layers", stage, 25)])
+
+    assert "| layers | 25 s | 40 s | 1 s (25x) |" in markdown(session.results)
