@@ -51,7 +51,7 @@ def _upsert(table: sa.Table, dialect: str, *, is_set: bool) -> Prepared:
     insert = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
     if is_set:
         insert = insert.from_select(list(table.c), _rows_of_set(table.c))
-    others = {c.name: insert.excluded[c.name] for c in table.c if not _is_fixed(c)}
+    others = {c.name: insert.excluded[c.name] for c in table.c if not c.primary_key}
     if not others:
         return Prepared(insert.on_conflict_do_nothing())
     return Prepared(insert.on_conflict_do_update(index_elements=table.primary_key, set_=others))
@@ -65,11 +65,6 @@ def _delete(table: sa.Table, *, is_set: bool) -> Prepared:
     # A join that was planned while the table was small would compare each row with each key.
     keys = sa.func.array(_rows_of_set([key]).scalar_subquery())
     return Prepared(table.delete().where(key == sa.any_(keys)))
-
-
-def _is_fixed(column: sa.Column[Any]) -> bool:
-    """A record keeps its key and its owner. SQLite rewrites the indexes of each column it sets."""
-    return column.primary_key or any(it.ondelete == "CASCADE" for it in column.foreign_keys)
 
 
 def _has_key(table: sa.Table) -> sa.ColumnElement[bool]:

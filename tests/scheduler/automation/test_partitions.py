@@ -57,6 +57,17 @@ def test_a_partition_runs_once_each_asset_has_it(world):
     assert [run.partition_key for run in world.runs()] == ["eu"]
 
 
+def test_a_partition_that_has_had_its_run_gets_no_other_after_a_restart(world):
+    world.add(timetable=by_partition(A))
+    arrive(world, 1, "am", "day", HALVES)
+    arrive(world, 1, "pm", "day", HALVES)
+    world.finish_all()
+    world.restart_at(world.now)
+    [run] = world.runs()
+    with world.store.transaction() as tx:
+        assert [partition.run_id for partition in tx.all(PartitionRun)] == [run.run_id]
+
+
 def test_a_rollup_waits_for_its_window_across_a_restart(world):
     world.add(timetable=by_partition(A))
     arrive(world, 1, "am", "day", HALVES)
