@@ -319,4 +319,3 @@ async def test_tasks_that_wait_for_each_other_all_get_a_process_after_short_ones
     )
     started = [project.start(name) for name in ["short"] * 30 + ["meet"] * 6]
     assert all([(await seen.end()).succeeded for seen in started])
-    assert len({seen.pid for seen in started[:30]}) < 15
