@@ -50,7 +50,7 @@ def deleting(records: Sequence[Struct], dialect: str) -> Write:
 def _upsert(table: sa.Table, dialect: str, *, is_set: bool) -> Prepared:
     insert = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
     if is_set:
-        insert = insert.from_select(list(table.c), _rows_of_set(table.c))
+        insert = insert.from_select(list(table.c), _rows_of_set(table, table.c))
     others = {c.name: insert.excluded[c.name] for c in table.c if not c.primary_key}
     if not others:
         return Prepared(insert.on_conflict_do_nothing())
@@ -63,7 +63,7 @@ def _delete(table: sa.Table, *, is_set: bool) -> Prepared:
         return Prepared(table.delete().where(_has_key(table)))
     (key,) = table.primary_key
     # A join that was planned while the table was small would compare each row with each key.
-    keys = sa.func.array(_rows_of_set([key]).scalar_subquery())
+    keys = sa.func.array(_rows_of_set(table, [key]).scalar_subquery())
     return Prepared(table.delete().where(key == sa.any_(keys)))
 
 
@@ -71,8 +71,8 @@ def _has_key(table: sa.Table) -> sa.ColumnElement[bool]:
     return sa.and_(*(column == sa.bindparam(column.name) for column in table.primary_key))
 
 
-def _rows_of_set(columns: Iterable[sa.Column[Any]]) -> sa.Select[Any]:
-    binary = {it.name for it in columns if isinstance(it.type, sa.LargeBinary)}
+def _rows_of_set(table: sa.Table, columns: Iterable[sa.Column[Any]]) -> sa.Select[Any]:
+    binary = _binary(table)
     declared = [sa.column(it.name, sa.Text if it.name in binary else it.type) for it in columns]
     records = sa.cast(sa.bindparam("records", type_=sa.Text), sa.JSON)
     rows = sa.func.json_to_recordset(records).table_valued(*declared)

@@ -122,7 +122,10 @@ def _is_outage(error: BaseException | None) -> bool:
 
 
 def _configure_postgresql(connection: Any, _record: object) -> None:
-    """A server's own defaults could lose a commit, wait for ever, or give unreadable times."""
+    """A server's own defaults could lose a commit, wait for ever, or give unreadable times.
+
+    With sequential scans forbidden, a plan that needs one looks costly enough to be compiled.
+    """
     connection.execute(
         f"""
         SET TIME ZONE 'UTC';

@@ -68,9 +68,8 @@ class Limits:
             need = instance.pool_slots if limit is limits.pool else 1
             if most is not None and self.used(limit) + need > most:
                 yield limit
-        if not self._fleet.free_agent(
-            agent_kind := agent_kind_of(run, instance), run.last_agent_id
-        ):
+        agent_kind = agent_kind_of(run, instance)
+        if not self._fleet.free_agent(agent_kind, run.last_agent_id):
             yield Limit(Kind.AGENTS, agent_kind)
 
     def used(self, limit: Limit) -> int:
