@@ -1,6 +1,7 @@
 """A task cannot tell that it was forked."""
 
 import asyncio
+import os
 import random
 import socket
 import sys
@@ -272,12 +273,17 @@ async def test_isolation_run_reuses_a_process_within_a_run_and_no_further(projec
             SEEN.append(os.environ.get("LEFT"))
             os.environ["LEFT"] = "over"
             return SEEN
+        def spoil():
+            seen = [os.environ.pop("PATH", None) is not None, os.popen("echo $KEPT").read()]
+            os.environ["KEPT"] = "changed"
+            return seen
         async def wait(): return await Variable.aget("v", default=1)
         def die(): os._exit(3)
         """,
-        top="SEEN = []",
+        top="SEEN = []; os.environ['KEPT'] = 'as it was'",
     )
     assert await project.values("count", 2) == [[None], [None, None]]
+    assert await project.values("spoil", 2) == [[True, "as it was\n"]] * 2
     assert await project.values("wait", 2) == [1, 1]
     assert "exited with code 3" in (await project.run("die")).exited.failure
     assert await project.values("count", 2) == [[None], [None, None]]
@@ -303,6 +309,17 @@ async def test_a_reused_process_waits_for_the_commit_only_if_a_callback_follows(
         plane.acknowledges_writes = True
         plane.send([plane.last_ack])
     assert "called back" in (await followed.end()).text
+
+
+@pytest.mark.skipif(os.cpu_count() < 2, reason="It needs a second processor.")
+async def test_many_short_tasks_of_one_run_use_more_than_one_processor(project):
+    project.configure(overrides=Overrides(isolation=Isolation.RUN))
+    project.tasks("def which(): return os.getpid()")
+    await project.run("which")
+
+    started = [project.start("which") for _ in range(30)]
+
+    assert len({(await seen.end()).value for seen in started}) > 1
 
 
 async def test_tasks_that_wait_for_each_other_all_get_a_process_after_short_ones(project):

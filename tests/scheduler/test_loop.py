@@ -175,6 +175,15 @@ def test_a_request_that_breaks_our_code_is_refused_and_the_rest_goes_on(rig, mon
     assert task.ask(GetVariable("k"))["value"] == "v"
 
 
+def test_a_logs_file_is_made_before_the_commit_that_its_first_lines_come_with(rig):
+    rig.register(*CHAIN)
+    rig.trigger()
+    task = rig.agent.task("a")
+
+    assert rig.logs.extents(task.ti.id) == [(task.id.hex, 0, 0)]
+    assert list(rig.logs.lines(task.ti.id)) == []
+
+
 def test_a_repeated_piece_of_a_log_is_kept_once(rig):
     rig.register(*CHAIN)
     rig.trigger()

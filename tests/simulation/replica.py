@@ -46,6 +46,9 @@ class Connection:
 
 
 class _NoLogs:
+    def prepare(self, log_id, execution_id):
+        pass
+
     def write(self, chunk):
         pass
 

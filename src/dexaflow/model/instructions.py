@@ -1,10 +1,11 @@
 """What the engine asks the scheduler to do once the changes that go with it are committed."""
 
+from collections.abc import Iterable, Iterator
 from uuid import UUID
 
 from msgspec import Struct
 
-from dexaflow.model.protocol import Call, Start, Stop
+from dexaflow.model.protocol import Call, Start, Stop, TaskWork
 
 
 class Input(Struct, frozen=True):
@@ -38,3 +39,12 @@ class Ask(Struct, frozen=True):
 
 
 Instruction = Send | WriteLog | Ask
+
+
+def task_starts(
+    instructions: Iterable[Instruction],
+) -> Iterator[tuple[Start, TaskWork, tuple[Input, ...]]]:
+    for instruction in instructions:
+        match instruction:
+            case Send(message=Start(work=TaskWork() as work) as start, inputs=inputs):
+                yield start, work, inputs

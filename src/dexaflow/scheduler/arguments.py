@@ -1,12 +1,12 @@
 """Sends a task's small arguments along with its start, which saves it asking for them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from msgspec import Raw, msgpack
 
 from dexaflow.model.data import RETURN_KEY
-from dexaflow.model.instructions import Input, Instruction, Send
-from dexaflow.model.protocol import Argument, Start, TaskWork
+from dexaflow.model.instructions import Instruction, task_starts
+from dexaflow.model.protocol import Argument
 from dexaflow.scheduler.sequences import Sequences
 from dexaflow.store import Transaction, xcoms
 from dexaflow.store.xcoms import XComSource
@@ -18,7 +18,7 @@ def add_arguments(
     instructions: Sequence[Instruction], sequences: Sequences, transaction: Transaction
 ) -> None:
     """One query serves all the tasks that start together."""
-    inputs = list(_inputs(instructions))
+    inputs = [(work, it) for _, work, each in task_starts(instructions) for it in each]
     whole = {input.try_id for _, input in inputs if not input.is_mapped_over}
     values = xcoms.values_of(transaction, whole, RETURN_KEY, _LARGEST)
     for work, input in inputs:
@@ -38,10 +38,3 @@ def add_arguments(
                 )
         elif input.try_id in values:
             work.arguments.append(Argument(input.task_id, None, Raw(values[input.try_id])))
-
-
-def _inputs(instructions: Sequence[Instruction]) -> Iterator[tuple[TaskWork, Input]]:
-    for instruction in instructions:
-        match instruction:
-            case Send(message=Start(work=TaskWork() as work), inputs=inputs):
-                yield from ((work, input) for input in inputs)

@@ -3,9 +3,9 @@
 import logging
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-from dexaflow.model.protocol import LogChunk
+from dexaflow.model.protocol import LogChunk, Start
 from dexaflow.store import Logs
 
 log = logging.getLogger(__name__)
@@ -22,6 +22,12 @@ class LogWriter:
 
     def add(self, chunk: LogChunk) -> None:
         self._waiting.append(chunk)
+
+    def prepare(self, starts: Sequence[Start]) -> None:
+        """While these tasks run, so that the next ones need not wait. Many would gain nothing."""
+        with suppress(OSError):  # The first write meets it again, and reports it.
+            for start in starts if len(starts) < _WORTH_A_THREAD else ():
+                self._logs.prepare(start.log_id, start.execution_id)
 
     def flush(self) -> None:
         self._write(self._take())

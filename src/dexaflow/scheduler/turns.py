@@ -15,7 +15,7 @@ from dexaflow.model.errors import UserError
 from dexaflow.model.events import Answered, Reported
 from dexaflow.model.faults import BlamedError
 from dexaflow.model.ids import Ids
-from dexaflow.model.instructions import Ask, Instruction, Send, WriteLog
+from dexaflow.model.instructions import Ask, Instruction, Send, WriteLog, task_starts
 from dexaflow.model.logs import OURS, LogLine
 from dexaflow.model.protocol import Exited, LogChunk, Returned, Start
 from dexaflow.model.settings import Settings
@@ -141,6 +141,7 @@ class Turns:
         if batch.changes:
             for observer in self.observers:
                 observer.committed(batch.changes)
+        self._logs.prepare([start for start, _, _ in task_starts(batch.instructions)])
 
     def _finish(self, batch: Batch, transaction: Transaction) -> None:
         try:

@@ -27,6 +27,10 @@ class Logs:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
+    def prepare(self, log_id: UUID, execution_id: UUID) -> None:
+        """Makes a segment ahead of its first chunk, since a new file costs more than the write."""
+        os.close(_open_to_write(f"{self._folder}/{_place_of(log_id, execution_id.hex)}"))
+
     def write(self, chunk: LogChunk) -> None:
         """Writing a chunk again changes nothing."""
         path = f"{self._folder}/{_place_of(chunk.log_id, chunk.execution_id.hex)}"

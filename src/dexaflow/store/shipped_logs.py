@@ -65,6 +65,9 @@ class ShippedLogs(Logs):
         self._copies: dict[UUID, _Copy] = {}
         self._lock = threading.Lock()
 
+    def prepare(self, log_id: UUID, execution_id: UUID) -> None:
+        """A piece is named for its content, so none can be made ahead."""
+
     def write(self, chunk: LogChunk) -> None:
         end = chunk.offset + len(chunk.data)
         draft = self._spool / "draft"

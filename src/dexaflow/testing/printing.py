@@ -45,6 +45,9 @@ class PrintedLogs(Logs):
     def __init__(self) -> None:
         pass
 
+    def prepare(self, log_id: UUID, execution_id: UUID) -> None:
+        pass
+
     def write(self, chunk: LogChunk) -> None:
         for line in decode_lines(chunk.data):
             if not line.is_chatter:

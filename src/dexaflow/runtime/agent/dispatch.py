@@ -33,7 +33,7 @@ from dexaflow.model.protocol import (
 )
 from dexaflow.runtime.agent.address import HeadStart
 from dexaflow.runtime.agent.execution import CallbackExecution, Execution
-from dexaflow.runtime.agent.family import Family
+from dexaflow.runtime.agent.family import PROCESSORS, Family
 from dexaflow.runtime.agent.imports import DagTemplates
 from dexaflow.runtime.agent.jobs import NOTHING, JobCall
 from dexaflow.runtime.agent.libraries import Libraries
@@ -45,7 +45,6 @@ from dexaflow.runtime.agent.task_execution import TaskExecution
 from dexaflow.runtime.agent.triggers import TriggerExecution, TriggerHosts
 
 _SHUTDOWN_GRACE = 3.0
-_PROCESSORS = os.cpu_count() or 1
 _MOST_CROWDING = 10
 _TURN = 1.0
 
@@ -67,7 +66,7 @@ class Agent:
         """The executions whose `Exited` has not been acknowledged."""
         self._slot_holders: set[UUID] = set()
         self._calls: set[UUID] = set()
-        self._parsers = asyncio.Semaphore(max(_PROCESSORS, 4))
+        self._parsers = asyncio.Semaphore(max(PROCESSORS, 4))
         self._tasks: set[asyncio.Task[None]] = set()
         self._is_ending = False
 
@@ -166,7 +165,7 @@ class Agent:
         self._running[execution.id] = execution
         if not isinstance(work, TriggerWork):
             self._slot_holders.add(execution.id)
-        execution.crowding = min(1 + len(self._slot_holders) / _PROCESSORS, _MOST_CROWDING)
+        execution.crowding = min(1 + len(self._slot_holders) / PROCESSORS, _MOST_CROWDING)
         self._spawn(self._execute(execution))
 
     async def _execute(self, execution: Execution) -> None:

@@ -15,6 +15,8 @@ from dexaflow.runtime import strays
 from dexaflow.runtime.agent.worker import Exit, Worker
 from dexaflow.runtime.orders import MARK, mark_of, mark_within
 
+PROCESSORS = os.cpu_count() or 1
+
 _PR_SET_CHILD_SUBREAPER = 36
 _ROOM_AROUND_XCOM = 1024 * 1024
 _LEAST_FRAME_LIMIT = 64 * 1024 * 1024

@@ -7,9 +7,12 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
+from dexaflow.runtime.agent.family import PROCESSORS
 from dexaflow.runtime.agent.imports import LIFETIME, Key, Snapshot
 from dexaflow.runtime.agent.worker import Worker
 
+_COST_OF_A_WORKER = 10
+"""In short tasks."""
 _PATIENCE = 0.004
 """A run gets one more worker whenever so long passes and none of its own comes free."""
 _PATIENCE_WHILE_BRISK = 0.03
@@ -23,6 +26,11 @@ class _Line:
     freed_at: float = 0.0
     working: int = 0
     waiting: int = 0
+
+    @property
+    def has_work_for_another(self) -> bool:
+        """And a processor for it."""
+        return self.working < PROCESSORS and self.waiting >= _COST_OF_A_WORKER
 
     async def until_freed(self) -> None:
         """Or until it is time for one more worker."""
@@ -41,12 +49,12 @@ class IdleWorkers:
 
     @asynccontextmanager
     async def turn(self, key: Key) -> AsyncIterator[None]:
-        """A new worker costs as much as ten short tasks, so a task gives a busy one a moment."""
+        """A new worker is costly, so a task gives a busy one a moment."""
         line = self._lines.setdefault(key, _Line())
         line.waiting += 1
         try:
             async with line.first:
-                if line.working and not self._find(key):
+                if line.working and not self._find(key) and not line.has_work_for_another:
                     await line.until_freed()
         finally:
             line.waiting -= 1

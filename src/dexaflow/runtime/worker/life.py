@@ -52,6 +52,7 @@ from dexaflow.runtime.source import explain
 from dexaflow.runtime.worker import logs, monitoring, pages, purity, stopping, wire
 from dexaflow.runtime.worker.boot import plugins_folder, settle_in, users_modules
 from dexaflow.runtime.worker.comms import new_comms
+from dexaflow.runtime.worker.environ import SavedEnviron
 from dexaflow.runtime.worker.forking import serve_forks
 from dexaflow.runtime.worker.purity import ImportWatch
 from dexaflow.runtime.worker.warm_up import warm_up
@@ -98,7 +99,7 @@ class _Life:
         self._footprint_to_record: pages.Footprint | None = None
         self._has_worked = False
         self._before_next_task: Callable[[], None] = lambda: None
-        self._environ: dict[str, str] = {}
+        self._environ: SavedEnviron | None = None
         """What each task of a worker that stays begins with."""
 
     def obey(self, order: Order) -> None:
@@ -152,19 +153,18 @@ class _Life:
 
     def _run_task(self, startup: StartupDetails, stay: bool) -> None:
         self._has_worked, user = True, os.geteuid()
-        environ = self._environ = self._environ or (dict(os.environ) if stay else {})
+        if stay and not self._environ:
+            self._environ = SavedEnviron()
         sdk_patches.set_parsing_context(startup.ti.dag_id, startup.ti.task_id)
         with monitoring.traced(startup):
             reported = tasks.run_task(self._file, startup)
         if footprint := self._footprint_to_record:
             self._footprint_to_record = None
             footprint.record()
-        if not (stay and reported and os.geteuid() == user):
+        if not (stay and self._environ and reported and os.geteuid() == user):
             _exit(0 if reported else 1)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        for name in os.environ.keys() - environ.keys():
-            del os.environ[name]
-        os.environ.update(environ.items() - os.environ.items())
+        self._environ.restore()
         self._before_next_task()
         self._comms.reset()
         logs.flush()

@@ -30,6 +30,7 @@ from dexaflow.runtime.loading import DagFile, load_file
 from dexaflow.runtime.parsing import describe_file
 from dexaflow.runtime.tasks import run_task
 from dexaflow.runtime.worker import logs
+from dexaflow.runtime.worker.environ import SavedEnviron
 
 _ROUNDS = 4
 _DAG_ID = "warm_up"
@@ -56,7 +57,7 @@ def warm_up(comms: Any) -> None:
     list(entry_points_with_dist("airflow.plugins"))
     if _is_observed():
         return
-    environ = dict(os.environ)
+    environ = SavedEnviron()
     with sdk_patches.without_extensions(), sdk_patches.talking_to(_Answers(comms)), logs.muted():
         folder = str(Path(__file__).parent)
         codebase = Codebase(key=_DAG_ID, python="", root=folder, dags_folder=folder)
@@ -66,9 +67,7 @@ def warm_up(comms: Any) -> None:
         sdk_patches.work_ahead(loaded.dag(_DAG_ID), {})
         for _ in range(_ROUNDS):
             _run_all(loaded)
-    for name in os.environ.keys() - environ.keys():
-        del os.environ[name]
-    os.environ.update(environ)
+    environ.restore()
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
