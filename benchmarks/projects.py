@@ -27,22 +27,24 @@ def many_files(system: System, repeats: int) -> Iterator[Figure]:
 
 
 def own_environment(server: Server, repeats: int) -> Iterator[Figure]:
-    """The first use is from saving the project, since Lite builds its environment at once."""
+    """Lite builds its environment when it is saved, before anyone can trigger its Dag."""
     warm_up(server)
     api, saved_at = server.api, time.monotonic()
     shutil.copytree(_PROJECT, server.dags / _PROJECT.name)
     listed = partial(api.count, "/dags", dag_id_pattern=_OWN.dag_id)
     api.wait_for("the project", listed, every=0.05)
     api.unpause(_OWN.dag_id)
-    yield from _uses(_OWN, server, repeats, time.monotonic() - saved_at)
+    yield from _uses(_OWN, server, repeats, built_in=time.monotonic() - saved_at)
 
 
 def virtualenv_tasks(server: Server, repeats: int) -> Iterator[Figure]:
     """Airflow's equivalent. Its first task builds the environment."""
     warm_up(server)
-    yield from _uses(replace(_OWN, dag_id="in_virtualenv"), server, repeats, 0)
+    yield from _uses(replace(_OWN, dag_id="in_virtualenv"), server, repeats, built_in=0)
 
 
-def _uses(workload: Workload, server: Server, repeats: int, waited: float) -> Iterator[Figure]:
-    yield Figure(f"{workload.title}, first use", "s", [waited + workload.seconds(server)])
-    yield timed(f"{workload.title}, second use", partial(workload.seconds, server), repeats)
+def _uses(workload: Workload, server: Server, repeats: int, built_in: float) -> Iterator[Figure]:
+    first = workload.seconds(server)
+    yield Figure(f"{workload.title}: first run, and the build", "s", [built_in + first])
+    yield Figure(f"{workload.title}: first run", "s", [first])
+    yield timed(f"{workload.title}: later runs", partial(workload.seconds, server), repeats)
