@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 from msgspec import convert
 
-from dexaflow.cli.exit_codes import TIMED_OUT
 from dexaflow.cli.target import TargetOption
 from dexaflow.cli.terminal import (
     Output,
@@ -18,6 +17,7 @@ from dexaflow.cli.terminal import (
     printable,
 )
 from dexaflow.client import Client, connect_to_server
+from dexaflow.model.exit_codes import TIMED_OUT
 from dexaflow.model.leadership import Health
 
 app = typer.Typer()

@@ -69,6 +69,8 @@ def main() -> None:
             f"{error.filename or 'A file'} could not be written: {error.strerror}. "
             "Make room, or set DEXAFLOW_HOME to a folder on another disk."
         )
+    finally:
+        collect_less()  # or the interpreter's exit goes through all that the command imported
 
 
 def _fail(message: str) -> None:

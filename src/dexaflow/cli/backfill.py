@@ -6,7 +6,6 @@ from typing import Annotated, Any
 import typer
 
 from dexaflow.cli.arguments import DagId, SomeDagId, parse_conf, parse_moment
-from dexaflow.cli.exit_codes import RUN_FAILED
 from dexaflow.cli.target import TargetOption
 from dexaflow.cli.terminal import (
     Output,
@@ -19,6 +18,7 @@ from dexaflow.cli.terminal import (
 )
 from dexaflow.client import Client, connect
 from dexaflow.model.backfill import Reprocess
+from dexaflow.model.exit_codes import RUN_FAILED
 
 app = typer.Typer()
 _group = typer.Typer(no_args_is_help=True, help="Run a Dag for past dates.")

@@ -11,10 +11,10 @@ from dexaflow.deploy.bundle import SHORT, SPECS
 from dexaflow.deploy.contents import BUNDLE_SUFFIX
 from dexaflow.deploy.selection import Selection
 from dexaflow.model.digest import stable_json
+from dexaflow.model.disk import replacing
 from dexaflow.model.errors import UserError, os_errors_as
 from dexaflow.model.spec import DagSpec
 from dexaflow.workspace import Project, state_folder
-from dexaflow.workspace.disk import replacing
 
 app = typer.Typer()
 

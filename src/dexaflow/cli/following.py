@@ -8,10 +8,10 @@ from math import inf
 
 import msgspec
 
-from dexaflow.cli.exit_codes import RUN_FAILED, TIMED_OUT
 from dexaflow.cli.terminal import notify
 from dexaflow.client import Client, UnavailableError
 from dexaflow.client.runs import Json, RemoteLog, RemoteRun, instance_name
+from dexaflow.model.exit_codes import RUN_FAILED, TIMED_OUT
 from dexaflow.model.logs import LogLine, describe
 from dexaflow.model.states import FINISHED_TASK_STATES, RunState
 

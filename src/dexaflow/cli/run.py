@@ -14,11 +14,11 @@ from rich.live import Live
 from rich.text import Text
 
 from dexaflow.cli.arguments import parse_conf, parse_moment
-from dexaflow.cli.exit_codes import INTERRUPTED, RUN_FAILED
 from dexaflow.cli.progress import Progress, task_table
 from dexaflow.cli.terminal import STATE_STYLES, Output, OutputOption, notify, print_json
 from dexaflow.model.changes import StoredRun
 from dexaflow.model.commands import TriggerRun
+from dexaflow.model.exit_codes import INTERRUPTED, RUN_FAILED
 from dexaflow.model.run import TaskInstance
 from dexaflow.model.states import RunState, TriggeredBy
 from dexaflow.scheduler.standalone import standalone

@@ -12,8 +12,8 @@ from dexaflow.cli.target import TargetOption
 from dexaflow.cli.terminal import Output, OutputOption, print_result
 from dexaflow.client import connect_if_running
 from dexaflow.client.secrets import Existing, Kind, R, RemoteSecrets
+from dexaflow.model.disk import replacing
 from dexaflow.model.errors import UserError, os_errors_as
-from dexaflow.workspace.disk import replacing
 from dexaflow.workspace.secret_files import format_of
 
 if TYPE_CHECKING:

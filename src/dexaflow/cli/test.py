@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from dexaflow.cli.exit_codes import INTERRUPTED
 from dexaflow.cli.terminal import (
     Output,
     OutputOption,
@@ -15,6 +14,7 @@ from dexaflow.cli.terminal import (
     printable,
 )
 from dexaflow.model.errors import UserError
+from dexaflow.model.exit_codes import INTERRUPTED
 from dexaflow.testing.levels import Level
 
 app = typer.Typer()

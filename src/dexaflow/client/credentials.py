@@ -7,7 +7,7 @@ cannot draw a token there.
 from hashlib import sha256
 from pathlib import Path
 
-from dexaflow.workspace.disk import replacing
+from dexaflow.model.disk import replacing
 from dexaflow.workspace.home import dexaflow_home
 
 

@@ -10,11 +10,11 @@ from pathlib import Path
 from msgspec import Struct
 
 from dexaflow.client.urls import server_url
+from dexaflow.model.disk import replacing
 from dexaflow.model.errors import ConflictError, NotFoundError, UserError, os_errors_as
 from dexaflow.workspace import layout
 from dexaflow.workspace.config import WORKSPACE_FILE, WorkspaceConfig
 from dexaflow.workspace.config import Target as TargetConfig
-from dexaflow.workspace.disk import replacing
 from dexaflow.workspace.home import dexaflow_home
 from dexaflow.workspace.problems import InvalidFilesError, quoted, read_text, shown, suggestion
 from dexaflow.workspace.typed_yaml import check_yaml

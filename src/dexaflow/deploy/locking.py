@@ -7,8 +7,8 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from dexaflow.model.disk import replacing
 from dexaflow.workspace import Project, installation
-from dexaflow.workspace.disk import replacing
 from dexaflow.workspace.environments import OWN_KEY, prepare_environment
 
 _CACHE = "locked.txt"

@@ -1,6 +1,5 @@
 """Where a server keeps what is too large for its database: a folder, or an object store."""
 
-import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +12,7 @@ from uuid import uuid4
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
+from dexaflow.model.disk import replacing, sync
 from dexaflow.model.errors import UserError
 from dexaflow.store.errors import StoreError
 
@@ -111,21 +111,8 @@ def _brief(error: Exception) -> str:
 
 def _write_durably(file: Path, source: Path) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_name(f".{uuid4()}")
-    try:
+    with replacing(file) as draft:
         shutil.copyfile(source, draft)
-        _sync(draft)
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)
     # A name is on disk only once its folder is, and this folder may be new as well.
-    _sync(file.parent)
-    _sync(file.parent.parent)
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    sync(file.parent)
+    sync(file.parent.parent)

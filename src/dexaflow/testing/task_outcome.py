@@ -12,6 +12,7 @@ from msgspec import json, structs
 from dexaflow.model.commands import TriggerRun
 from dexaflow.model.data import BRANCH_KEY
 from dexaflow.model.errors import NotFoundError
+from dexaflow.model.exit_codes import RUN_FAILED
 from dexaflow.model.states import RunType, TaskState
 from dexaflow.model.task_test import RunContext, TaskTest
 from dexaflow.model.timetable import DataInterval
@@ -22,8 +23,6 @@ from dexaflow.testing import active_project
 from dexaflow.testing.dag_bag import DagBag
 from dexaflow.testing.dag_test import trigger_of
 from dexaflow.testing.one_task import run_alone
-
-_FAILED = 2
 
 
 def show_outcome(request: TaskTest) -> int:
@@ -54,7 +53,7 @@ def show_outcome(request: TaskTest) -> int:
         results = [_result(instance, request.only_render) for instance in instances]
         Path(request.results_file).write_bytes(json.encode(results, enc_hook=repr))
     is_fine = all(each.state in (TaskState.SUCCESS, TaskState.SKIPPED) for each in instances)
-    return 0 if is_fine else _FAILED
+    return 0 if is_fine else RUN_FAILED
 
 
 def _trigger(dag: Any, run: RunContext) -> TriggerRun:

@@ -6,15 +6,18 @@ import sys
 from msgspec import msgpack
 
 from dexaflow.model.errors import UserError
-from dexaflow.model.garbage import collect_less
+from dexaflow.model.exit_codes import INTERRUPTED
+from dexaflow.model.garbage import collect_less, collector_paused
 from dexaflow.model.task_test import TaskTest
+from dexaflow.runtime.sdk_patches import import_airflow
 
 
 def main(descriptor: int) -> int | str:
-    collect_less()
-    from dexaflow.testing.task_outcome import show_outcome
+    with collector_paused():
+        import_airflow()
+        from dexaflow.testing.task_outcome import show_outcome
 
-    collect_less()
+        collect_less()
     with os.fdopen(descriptor, "rb") as handover:
         given = handover.read()
     try:
@@ -23,7 +26,7 @@ def main(descriptor: int) -> int | str:
     except UserError as error:
         return str(error)
     except KeyboardInterrupt:
-        return 130
+        return INTERRUPTED
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-from dexaflow.workspace.disk import try_lock
+from dexaflow.model.disk import try_lock
 from dexaflow.workspace.home import is_long_unused
 
 # Written last. A folder without it is what an interrupted build left behind.

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from msgspec import DecodeError, Struct, json
 
+from dexaflow.model.disk import try_lock
 from dexaflow.model.errors import ConflictError
-from dexaflow.workspace.disk import try_lock
 from dexaflow.workspace.home import state_folder
 
 _FILE = "lite.json"

@@ -42,3 +42,13 @@ def test_replicas_on_one_machine_have_a_folder_each_which_a_restart_finds_again(
         assert first != second
     with replica_folder("db") as again, replica_folder("other") as other:
         assert again == first != other
+
+
+def test_a_server_starts_without_the_libraries_that_it_may_never_need():
+    code = (
+        "import sys, dexaflow.web.server.assembly, dexaflow.web.server.forwarding\n"
+        "import dexaflow.api.app; print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "fastapi" in loaded
+    assert not {"httpx2", "cryptography", "airflow", "lightkube"} & set(loaded)

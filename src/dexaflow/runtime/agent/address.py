@@ -7,6 +7,7 @@ from uuid import UUID
 from msgspec import DecodeError, Struct, json
 
 from dexaflow.model.codebase import Codebase
+from dexaflow.model.disk import replacing
 from dexaflow.model.settings import Settings
 
 
@@ -19,10 +20,8 @@ class HeadStart(Struct, frozen=True):
 
 class _InFile(Struct, frozen=True):
     def write(self, path: Path) -> None:
-        draft = path.with_suffix(".new")
-        draft.touch(mode=0o600)
-        draft.write_bytes(json.encode(self))
-        draft.replace(path)
+        with replacing(path, is_private=True) as draft:
+            draft.write_bytes(json.encode(self))
 
     @classmethod
     def read(cls, path: Path) -> Self | None:

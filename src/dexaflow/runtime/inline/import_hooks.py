@@ -3,14 +3,14 @@
 import functools
 import gc
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from dexaflow.model.garbage import collector_paused
 from dexaflow.runtime import sdk_patches
 
 _TASK_RUNNER = "airflow.sdk.execution_time.task_runner"
@@ -35,7 +35,9 @@ def replace_dag_test(module_name: str) -> None:
 
         @functools.wraps(module.DAG.test)
         def test(dag: Any, *arguments: Any, **options: Any) -> Any:
-            with _collector_paused():
+            with collector_paused():
+                if _TASK_RUNNER not in sys.modules:
+                    sdk_patches.import_task_runner()
                 ours = import_module(module_name)
             return ours.dag_test(dag, *arguments, **options)
 
@@ -117,18 +119,6 @@ def _import_runner_first(class_name: str | None, names: Sequence[str], module: M
         setattr(owner, name, type(found)(wrapped(found.__func__)) if is_method else wrapped(found))
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """An import makes many objects and no garbage, so looking for some only costs time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
 def once_imported(name: str, patch: _Patch) -> None:
     if module := sys.modules.get(name):
         patch(module)
@@ -151,7 +141,7 @@ class _Finder:
             execute = spec.loader.exec_module
 
             def execute_and_patch(module: ModuleType) -> None:
-                with _collector_paused():
+                with collector_paused():
                     execute(module)
                 patch(module)
 

@@ -21,6 +21,7 @@ from dexaflow.runtime.sdk_patches.importing import (
     NO_DATABASE,
     block_database,
     import_airflow,
+    import_task_runner,
     postpone_libcst,
 )
 from dexaflow.runtime.sdk_patches.shortcuts import NO_LISTENERS, work_ahead
@@ -32,6 +33,7 @@ __all__ = [
     "block_database",
     "default_args_beneath",
     "import_airflow",
+    "import_task_runner",
     "load_plugins",
     "make_virtualenvs_of_this_python",
     "noting_lookups",
@@ -53,6 +55,7 @@ RELIED_ON = {
     "airflow.models.__init__": ("__getattr__",),
     "airflow.providers.standard.utils.python_virtualenv": ("_generate_uv_cmd",),
     "airflow.settings": ("initialize", "get_policy_plugin_manager", "get_airflow_context_vars"),
+    "airflow.sdk._shared.dagnode.node": ("GenericDAGNode.log",),
     "airflow.sdk._shared.secrets_masker.secrets_masker": (
         "SecretsMasker.add_mask",
         "SecretsMasker.should_hide_value_for_key",

@@ -1,9 +1,11 @@
 """Imports as little of Airflow as a task needs, and closes its database."""
 
+import functools
 import importlib
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
 
@@ -52,18 +54,46 @@ def import_airflow() -> None:
         postponing(_SELDOM_USED),
     ):
         import airflow  # noqa: F401
-
-        del os.environ[_NO_ORM]
-        postpone_libcst()
-        _drop_detail_spans()
-        from airflow.sdk.execution_time import supervisor, task_runner  # noqa: F401
+    del os.environ[_NO_ORM]
+    postpone_libcst()
+    _drop_detail_spans()
+    import_task_runner()
     block_database()
-    task_runner.get_hostname = _hostname_finder()
     take_shortcuts()
     pass_scalars_through()
     render_only_what_is_shown()
     fetch_items_singly()
     fetch_sequences_in_batches()
+
+
+def import_task_runner() -> None:
+    """Without what only Airflow's own supervisor has a use for."""
+    from airflow.sdk.execution_time import comms  # noqa: F401
+
+    with postponing(_SELDOM_USED), _reading_yaml_quickly():
+        with _deferring_type_adapters():
+            from airflow.sdk.execution_time import supervisor  # noqa: F401
+        from airflow.sdk.execution_time import task_runner
+    task_runner.get_hostname = _hostname_finder()
+
+
+@contextmanager
+def _reading_yaml_quickly() -> Iterator[None]:
+    """The SDK reads its list of metrics without libyaml, which Airflow's own function uses."""
+    import yaml
+    from airflow.utils.yaml import safe_load
+
+    with replaced(yaml, "safe_load", safe_load):
+        yield
+
+
+@contextmanager
+def _deferring_type_adapters() -> Iterator[None]:
+    import pydantic
+
+    deferred = functools.partial(pydantic.TypeAdapter, config={"defer_build": True})
+    with replaced(pydantic, "TypeAdapter", deferred):
+        yield
 
 
 def _import_unless_only_listed(
@@ -75,6 +105,7 @@ def _import_unless_only_listed(
     return _import(name, package)
 
 
+@functools.cache
 def postpone_libcst() -> None:
     """It serves only to write out a virtualenv task's source, but one class derives from it."""
     base = SimpleNamespace(CSTTransformer=object)

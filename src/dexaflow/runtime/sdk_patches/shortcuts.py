@@ -139,9 +139,11 @@ def _skip_absent_policy() -> None:
 def _share_loggers() -> None:
     """Each operator and hook would set up a logger of its own, equal to all others of its name."""
     import structlog
+    from airflow.sdk._shared.dagnode import node
     from airflow.sdk.definitions._internal import logging_mixin
 
-    logging_mixin.structlog = SimpleNamespace(get_logger=functools.cache(structlog.get_logger))
+    sharing = SimpleNamespace(get_logger=functools.cache(structlog.get_logger))
+    logging_mixin.structlog = node.structlog = sharing
 
 
 def work_ahead(dag: Any, conf: Mapping[str, Any]) -> Callable[[], None]:

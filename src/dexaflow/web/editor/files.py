@@ -10,10 +10,10 @@ from pathlib import Path, PurePosixPath
 
 from msgspec import Struct
 
+from dexaflow.model.disk import replacing
 from dexaflow.model.errors import ConflictError, NotFoundError, UserError
 from dexaflow.workspace import dexaflow_home
 from dexaflow.workspace.discovery import is_dropping, is_tool_folder
-from dexaflow.workspace.disk import replacing
 from dexaflow.workspace.problems import quoted
 
 MAX_FILE_BYTES = 2 * 1024 * 1024

@@ -9,11 +9,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from dexaflow.api import accounts
+from dexaflow.model.disk import replacing
 from dexaflow.model.errors import ConflictError, NotFoundError, UserError, os_errors_as
 from dexaflow.scheduler.local_state import KEY_FILE, LOGS_FOLDER, STORE_FILE, WorkspaceState
 from dexaflow.store import Store, StoreError
 from dexaflow.workspace import find_workspace
-from dexaflow.workspace.disk import replacing
 from dexaflow.workspace.running import sole_use
 
 _KEPT = (STORE_FILE, KEY_FILE, LOGS_FOLDER)

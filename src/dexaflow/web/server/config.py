@@ -14,11 +14,11 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from dexaflow.executors.kubernetes.options import Options, read_options
+from dexaflow.model.disk import try_lock
 from dexaflow.model.errors import UserError
 from dexaflow.scheduler.local_state import STORE_FILE, given_secret_key, old_secret_key
 from dexaflow.store import Store
 from dexaflow.workspace import dexaflow_home
-from dexaflow.workspace.disk import try_lock
 from dexaflow.workspace.environ import is_our_secret
 
 _AGENT_LEASE_SECONDS = 60.0

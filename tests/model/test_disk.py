@@ -2,7 +2,7 @@ import stat
 
 import pytest
 
-from dexaflow.workspace.disk import replacing
+from dexaflow.model.disk import replacing
 
 
 def test_a_write_that_fails_leaves_the_old_file_and_no_draft(tmp_path):
