@@ -51,6 +51,12 @@ def test_a_pattern_that_backtracks_for_ever_is_named(write):
         found(root, dag_ignore_file_syntax="regexp")
 
 
+def test_a_pattern_whose_braces_can_be_read_in_two_ways_is_named(write):
+    root = write({"a.py": DAG, ".airflowignore": "{d}x"})
+    with pytest.raises(UserError, match=r"airflowignore: the pattern .* Escape its brackets"):
+        found(root, dag_ignore_file_syntax="regexp")
+
+
 def test_safe_mode_passes_over_files_that_do_not_look_like_dags(write):
     root = write({"a.py": "AIRFLOW Asset", "b.py": "airflow", "c.zip": "", "d.txt": DAG})
     assert found(root) == ["a.py", "c.zip"]

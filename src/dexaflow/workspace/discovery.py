@@ -142,7 +142,11 @@ def _regexp_rule(pattern: str, base: Path, file: Path) -> _Rule:
     """`re` says what is a pattern, as on Airflow, but nothing can stop it once it backtracks."""
     import regex
 
-    regexp = regex.compile(re.compile(pattern).pattern)
+    try:
+        regexp = regex.compile(re.compile(pattern).pattern)
+    except regex.error as error:
+        message = f"the pattern {quoted(pattern)} is unclear: {error}. Escape its brackets."
+        raise InvalidFilesError(Problem(file, None, message)) from None
 
     def matches(path: Path, _is_folder: bool) -> bool:
         name = str(path.relative_to(base))
