@@ -98,6 +98,24 @@ async def test_a_short_tasks_output_arrives_no_later_than_its_success(project):
     assert b"the answer" in (await project.run("quick")).log_at_success
 
 
+async def test_a_success_waits_for_the_output_that_has_not_been_sent_yet(project, plane):
+    project.tasks("""
+        def talk():
+            for n in range(700): print(n, "x" * 1000)
+            open("said", "w").close()
+    """)
+    plane.acknowledges_logs = False
+    try:
+        seen = project.start("talk")
+        await until((project.root / "said").exists)
+        await project.parse()
+    finally:
+        plane.acknowledges_logs = True
+        plane.send([LogAck(seen.id, len(seen.log))])
+
+    assert b'"699 x' in (await seen.end()).log_at_success
+
+
 async def test_a_flood_waits_for_the_scheduler_and_all_of_it_arrives(project, plane):
     project.tasks("def flood():\n    for n in range(60_000): print(n)")
     plane.acknowledges_logs = False

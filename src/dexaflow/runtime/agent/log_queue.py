@@ -36,6 +36,8 @@ class LogQueue:
         self._in_flight: list[LogChunk] = []
         self._repeat = False
         self._sent = 0
+        self._follower: tuple[int, Callable[[], None]] | None = None
+        """How much of the log it waits for, and what is then called."""
 
     @property
     def congested(self) -> bool:
@@ -53,6 +55,11 @@ class LogQueue:
     def append(self, lines: bytes) -> None:
         self._waiting.append(lines)
         self._on_growth(self)
+
+    def follow(self, send: Callable[[], None]) -> None:
+        """Calls `send` once all that the log has now would go ahead of what that sends."""
+        self._follower = self._sent + self._waiting.size, send
+        self._release()
 
     def close(self) -> None:
         self._closed = True
@@ -75,6 +82,7 @@ class LogQueue:
         self._in_flight = [chunk for chunk in self._in_flight if chunk.offset >= size]
         if self._waiting.size:
             self._on_growth(self)
+        self._release()
         self._settle()
 
     def rewind(self) -> None:
@@ -88,6 +96,11 @@ class LogQueue:
 
     def _room(self) -> int:
         return _WINDOW - (self._sent - self._in_flight[0].offset if self._in_flight else 0)
+
+    def _release(self) -> None:
+        if self._follower and self._follower[0] <= self._sent + self._room():
+            (_, send), self._follower = self._follower, None
+            send()
 
     def _settle(self) -> None:
         done = self._closed and not self._waiting.size and not self._in_flight

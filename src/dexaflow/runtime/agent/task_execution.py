@@ -230,11 +230,14 @@ class TaskExecution(Execution):
                 self.later(overtime, self.end, reason, settings.killed_task_cleanup_time)
             worker.reply(request_id)
 
+        def report() -> None:
+            self._outbox.write(self.id, result, acknowledged)
+            if request_id != NO_ANSWER or not self._idle.has_backlog(self._key):
+                self._outbox.flush()
+
         self.has_succeeded = True
         worker.drain_output()
-        self._outbox.write(self.id, result, acknowledged)
-        if request_id != NO_ANSWER or not self._idle.has_backlog(self._key):
-            self._outbox.flush()
+        self._log.follow(report)
 
     def _end_if_unfinished(self, grace: float) -> None:
         if not (self.result or self.has_succeeded):
