@@ -129,6 +129,29 @@ def test_the_key_is_rotated(cli, tmp_path, monkeypatch):
     assert cli("variables", "get", "region").stdout == "north\n"
 
 
+def test_nothing_starts_on_secrets_whose_key_is_lost_until_they_are_forgotten(
+    cli, tmp_path, monkeypatch
+):
+    (tmp_path / "dags").mkdir()
+    (tmp_path / "dags/a.py").write_text("from airflow.sdk import DAG\ndag = DAG('a')")
+    monkeypatch.chdir(tmp_path)
+    cli("variables", "set", "kept", "under the workspace's own key")
+    monkeypatch.setenv("DEXAFLOW_SECRET_KEY", "a" * 32)
+    cli("variables", "set", "region", "north")
+    cli("connections", "set", "db", "postgres://me:secret@db/sales")
+    monkeypatch.setenv("DEXAFLOW_SECRET_KEY", "b" * 32)
+
+    for command in (["lite", "--port", "0"], ["run"]):
+        done = subprocess.run(
+            [sys.executable, "-m", "dexaflow", *command], capture_output=True, text=True, timeout=60
+        )
+        assert (done.returncode, "db forget-secrets" in done.stderr) == (1, True), done.stderr
+
+    removed = cli.json("db", "forget-secrets", "--yes")
+    assert removed == {"removed": ["Variable region", "Connection db"]}
+    assert [each["key"] for each in cli.json("variables", "list")] == ["kept"]
+
+
 def test_the_doctor_finds_a_running_lite(cli):
     findings = cli.json("doctor")
     assert any("knows you as admin" in finding["message"] for finding in findings)

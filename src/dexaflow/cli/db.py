@@ -102,6 +102,32 @@ def rotate_key(target: TargetOption = None, output: OutputOption = Output.TEXT) 
     print_result(output, {"secrets": count}, f"✓ Encrypted anew: {count}")
 
 
+@_group.command(epilog="Example: dexaflow db forget-secrets")
+def forget_secrets(yes: YesOption = False, output: OutputOption = Output.TEXT) -> None:
+    """Remove the Variables and Connections whose key is lost, so that Dexaflow starts again.
+
+    They are a server's if DEXAFLOW_DATABASE_URL is set, and otherwise this workspace's.
+    """
+    from dexaflow.scheduler.local_state import WorkspaceState
+    from dexaflow.store import Store, secret_keys
+    from dexaflow.web.server.config import read_config
+
+    if os.environ.get("DEXAFLOW_DATABASE_URL"):
+        config = read_config()
+        store = Store(config.database_url, config.secret_keys)
+    else:
+        store = WorkspaceState(workspace_root(Path.cwd())).open_store()
+    with closing(store), store.transaction() as tx:
+        store.check_schema()
+        lost = secret_keys.unreadable(tx)
+        if names := [f"{kind.__name__} {name}" for kind, name in lost]:
+            notify("\n".join(["No key that is set opens these:", *names]))
+            confirm("Remove them for good?", yes)
+        for kind, name in lost:
+            secret_keys.forget(tx, kind, name)
+    print_result(output, {"removed": names}, f"✓ Removed from {store.name}: {len(names)}")
+
+
 @contextmanager
 def _cleaner(target: str | None) -> Iterator[Callable[[datetime, bool], Cleaned]]:
     if client := connect_if_running(target):

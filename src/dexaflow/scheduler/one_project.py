@@ -17,9 +17,10 @@ from dexaflow.model.states import SchedulingState
 from dexaflow.scheduler import single_run
 from dexaflow.scheduler.local_state import LOGS_FOLDER, STORE_FILE, WorkspaceState
 from dexaflow.scheduler.loop import Scheduler
-from dexaflow.scheduler.projects import origin_of, parse, registration
+from dexaflow.scheduler.projects import HOW_TO_DECLARE, origin_of, parse, registration
 from dexaflow.scheduler.standalone import Notify
 from dexaflow.store import Logs, Store
+from dexaflow.store.secret_keys import check_keys
 from dexaflow.workspace import Project, find_project
 from dexaflow.workspace.astro import read_airflow_settings
 from dexaflow.workspace.problems import suggestion
@@ -86,6 +87,7 @@ def one_project(
         closing(workspace.open_store()) as shared,
         closing(store or Store.at(folder / STORE_FILE, workspace.secret_keys)) as store,
     ):
+        check_keys(shared)
         with shared.transaction() as transaction:
             transaction.apply(astro.secrets())
         scheduler = Scheduler(store, Logs(folder / LOGS_FOLDER), settings, secrets=shared)
@@ -106,10 +108,7 @@ def _choose(files: dict[Path, ParsedFile], dag_id: str | None) -> DagSpec:
     ids = sorted({spec.dag_id for _, spec in found})
     if not found:
         where = ", ".join(map(str, files)) or "this folder"
-        raise UserError(
-            f"There is no Dag in {where}. A file declares one with `with DAG(...)`, "
-            "or by calling its `@dag` function at the top level."
-        )
+        raise UserError(f"There is no Dag in {where}. {HOW_TO_DECLARE}")
     if not wanted:
         raise UserError(f"There is no Dag {dag_id!r}. {suggestion(dag_id or '', ids)}")
     if dag_id or len(ids) == 1:

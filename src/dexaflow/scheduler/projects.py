@@ -11,6 +11,10 @@ from dexaflow.model.states import SchedulingState
 from dexaflow.scheduler.loop import Scheduler
 from dexaflow.workspace import Project
 
+HOW_TO_DECLARE = (
+    "A file declares one with `with DAG(...)`, or by calling its `@dag` function at the top level."
+)
+
 
 def origin_of(project: Project, file: Path) -> Origin:
     return Origin(project=project.name, file=str(file.relative_to(project.dags_folder)))

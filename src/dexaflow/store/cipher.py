@@ -12,6 +12,10 @@ if TYPE_CHECKING:
     from cryptography.fernet import MultiFernet
 
 
+class WrongKeyError(UserError):
+    pass
+
+
 class Cipher:
     """Encrypts with the first secret key, and decrypts with any, so that keys can be rotated."""
 
@@ -27,7 +31,7 @@ class Cipher:
         try:
             return self._fernet.decrypt(token)
         except InvalidToken:
-            raise UserError(
+            raise WrongKeyError(
                 "A stored secret was encrypted with another key. "
                 "Set DEXAFLOW_SECRET_KEY to the key that this store was written with, "
                 "or give that one as DEXAFLOW_OLD_SECRET_KEY."

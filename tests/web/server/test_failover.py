@@ -191,3 +191,16 @@ def test_an_agent_that_is_cut_off_ends_its_tasks_by_itself(pair):
     eventually(lambda: not leader.processes())
     assert leader.start().finish(run) == "success"
     follower.start()
+
+
+def test_a_replica_with_another_key_neither_starts_nor_takes_the_lead(postgres, tmp_path):
+    with cluster(tmp_path, postgres.create_database()) as replicas:
+        leader = replicas.start()
+        replicas.environ = replicas.environ | {"DEXAFLOW_SECRET_KEY": "another key" * 3}
+        early = replicas.start()
+        leader.send("POST", "variables", {"key": "currency", "value": "CHF"})
+
+        late = early.command("server", "--port", "0")
+        assert (late.returncode, "encrypted with another key" in late.stderr) == (1, True)
+        leader.kill()
+        assert early.process.wait(60) == 1

@@ -14,6 +14,7 @@ from dexaflow.scheduler.catalog import Catalog
 from dexaflow.scheduler.draining import let_tasks_finish
 from dexaflow.scheduler.local_state import LOGS_FOLDER, WorkspaceState
 from dexaflow.store import Logs, Store, StoreError
+from dexaflow.store.secret_keys import check_keys
 from dexaflow.web.http import HttpServer
 from dexaflow.web.lite.launch import Launch, Ready
 
@@ -26,6 +27,7 @@ log = logging.getLogger("dexaflow.lite")
 async def serve(launch: Launch, executor: Executor, signals: asyncio.Queue[None]) -> None:
     state = WorkspaceState(launch.workspace.root)
     with closing(state.open_store()) as store:
+        check_keys(store)
         await _Lite(launch, store, Logs(state.folder / LOGS_FOLDER)).run(executor, signals)
 
 

@@ -26,6 +26,7 @@ from dexaflow.scheduler.draining import Draining, let_tasks_finish
 from dexaflow.scheduler.leadership import NotLeaderError
 from dexaflow.store import StoreError
 from dexaflow.store.deployments import current
+from dexaflow.store.secret_keys import check_keys
 from dexaflow.web.http import HttpServer, signals_to_stop
 from dexaflow.web.server.parts import Addresses, Parts, open_parts
 from dexaflow.web.server.relay import relaying
@@ -116,6 +117,8 @@ class _Server:
             log.warning("The server is drained: no task starts until `dexaflow admin resume`.")
         scheduler.hold(roster.is_draining)
         try:
+            # Again, since the first secret may have been stored after this replica started.
+            await asyncio.to_thread(check_keys, parts.store)
             async with scheduler.running(self._executor()), deployments.running(parts.settings):
                 self._deployments, scheduler.refusal = deployments, None
                 try:

@@ -16,6 +16,7 @@ from dexaflow.model.settings import Settings
 from dexaflow.scheduler.leadership import Leadership
 from dexaflow.scheduler.local_state import LOGS_FOLDER
 from dexaflow.store import Logs, Store
+from dexaflow.store.secret_keys import check_keys
 from dexaflow.store.shipped_logs import ShippedLogs
 from dexaflow.store.storage import Storage
 from dexaflow.web.http import listen
@@ -55,6 +56,7 @@ def open_parts(addresses: Addresses) -> Iterator[Parts]:
     with ExitStack() as stack:
         store = stack.enter_context(closing(Store(config.database_url, config.secret_keys)))
         store.check_schema()
+        check_keys(store)
         storage = Storage(config.storage_url)
         storage.check()
         listener = stack.enter_context(listen(addresses.host, addresses.port))
