@@ -62,6 +62,8 @@ arguments = {{"on_failure_callback": lambda c: 0, "thing": things[-1]}}
 now = datetime.datetime.now().replace(microsecond=random.randrange(1, 10**6))
 with DAG("d", start_date=now, default_args=arguments):
     [EmptyOperator(task_id=name, retries={retries}) for name in names]
+    fields = {{"template_fields": names}} | dict.fromkeys(names)
+    type("Shuffled", (EmptyOperator,), fields)(task_id="t")
 """
     digests = [(await parsed(project, text.format(retries=n))).dags[0].digest for n in (1, 1, 1, 2)]
     assert digests[0] == digests[1] == digests[2] != digests[3]

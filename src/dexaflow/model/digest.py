@@ -20,10 +20,17 @@ def digest(spec: DagSpec) -> str:
 
 
 def stable_json(spec: DagSpec) -> bytes:
-    """Tasks that were declared from a set come in any order, so their order does not count."""
+    """Tasks that were declared from a set come in any order, so their order does not count.
+
+    Nor does that of a task's template fields, which some operators of Airflow's make from a set.
+    """
+    tasks = (
+        structs.replace(task, template_fields=tuple(sorted(task.template_fields)))
+        for task in spec.tasks
+    )
     ordered = structs.replace(
         spec,
-        tasks=tuple(sorted(spec.tasks, key=lambda task: task.task_id)),
+        tasks=tuple(sorted(tasks, key=lambda task: task.task_id)),
         groups=tuple(sorted(spec.groups, key=lambda group: group.group_id)),
     )
     return _UNSTABLE.sub(b"", json.encode(ordered, order="deterministic"))
