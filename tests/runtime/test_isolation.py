@@ -336,3 +336,46 @@ async def test_tasks_that_wait_for_each_other_all_get_a_process_after_short_ones
     )
     started = [project.start(name) for name in ["short"] * 30 + ["meet"] * 6]
     assert all([(await seen.end()).succeeded for seen in started])
+
+
+async def test_a_reused_process_keeps_no_event_loop_logging_or_folder_of_an_earlier_task(project):
+    project.configure(overrides=Overrides(isolation=Isolation.RUN))
+    project.tasks(
+        """
+        def spoil():
+            asyncio.run(asyncio.sleep(0))
+            logging.basicConfig(force=True)
+            logging.disable()
+            os.chdir("/")
+            return os.getpid()
+        def look():
+            logging.getLogger("mine").info("still heard")
+            loop = asyncio.get_event_loop() if sys.version_info < (3, 14) else None
+            return [os.getpid(), os.getcwd(), loop is None or not loop.is_closed()]
+        """,
+        top="import asyncio, logging, sys",
+    )
+    pid = (await project.run("spoil")).value
+    seen = await project.run("look")
+
+    assert seen.value == [pid, str(project.root), True]
+    assert [line.level for line in seen.lines if line.event == "still heard"] == ["info"]
+
+
+async def test_a_reused_process_renders_an_object_in_a_field_anew_for_each_task(project):
+    project.configure(overrides=Overrides(isolation=Isolation.RUN))
+    project.write(
+        "dag.py",
+        """
+        from airflow.sdk import DAG, task
+
+        class Place:
+            template_fields = ("path",)
+            path = "/out/{{ ti.map_index }}"
+
+        with DAG("d"):
+            where = task(task_id="where")(lambda place, n: place.path)
+            where.partial(place=Place()).expand(n=[1, 2])
+        """,
+    )
+    assert [(await project.run("where", index)).value for index in (0, 1)] == ["/out/0", "/out/1"]

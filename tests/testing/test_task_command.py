@@ -39,6 +39,24 @@ DAG = """
             bash_command="touch ran-{{ ds }}-{{ ti.xcom_pull('number') | sum }}",
         )
     """
+HOLES = """
+    from airflow.sdk import DAG, task, task_group
+    from airflow.sdk.exceptions import AirflowSkipException
+
+    with DAG("holes"):
+
+        @task
+        def make(number):
+            if number == 2:
+                raise AirflowSkipException
+            return number
+
+        @task(trigger_rule="none_failed")
+        def use(value):
+            return f"got {value}"
+
+        task_group(group_id="each")(lambda number: use(make(number))).expand(number=[1, 2])
+    """
 READER = """
     import airflow
 
@@ -49,7 +67,7 @@ READER = """
 
 @pytest.fixture(scope="module")
 def lite(tmp_path_factory):
-    files = {"dags/sums.py": DAG, "dags/reader.py": READER}
+    files = {"dags/sums.py": DAG, "dags/reader.py": READER, "dags/holes.py": HOLES}
     root = write_files(tmp_path_factory.mktemp("repo"), files)
     with running_lite(root, tmp_path_factory.mktemp("home")) as lite:
         yield lite
@@ -104,3 +122,67 @@ def test_a_task_that_is_not_there_is_named(lite):
         1,
         "Dag 'sums' has no task 'shares'. Did you mean \"share\"?\n",
     )
+
+
+def test_secrets_are_masked_in_all_that_a_task_says(user, tmp_path):
+    dag = """
+        import logging, sys
+        from airflow.sdk import DAG, Connection, task
+
+        with DAG("talks") as dag:
+
+            @task
+            def talk(task):
+                password = Connection.get("db").password
+                print("printed", password)
+                print("complained", password, file=sys.stderr)
+                logging.getLogger("mine").warning("logged %s", password)
+                task.log.info("noted %s", password)
+                return password
+
+            talk()
+
+        if __name__ == "__main__":
+            dag.test()
+        """
+    write_files(tmp_path, {"dags/talks.py": dag, ".env": "AIRFLOW_CONN_DB=http://me:hunter22@db"})
+
+    for output in (
+        user.dexaflow("tasks", "test", "talks", "talk", cwd=tmp_path),
+        user.python("dags/talks.py", cwd=tmp_path),
+    ):
+        assert "hunter22" not in output
+        assert all(f"{it} ***" in output for it in ("printed", "complained", "logged", "noted"))
+
+
+def test_the_projects_policies_and_backends_hold(user, tmp_path):
+    files = {
+        "airflow.cfg": "[secrets]\nbackend = include.vault.Vault",
+        "config/airflow_local_settings.py": "def task_policy(task): task.owner = 'policy'",
+        "include/vault.py": """
+            from airflow.secrets import BaseSecretsBackend
+
+            class Vault(BaseSecretsBackend):
+                def get_variable(self, key, team_name=None): return "vault"
+            """,
+        "dags/asks.py": """
+            from airflow.sdk import DAG, Variable, task
+
+            with DAG("asks"):
+                task(task_id="ask")(lambda task: [task.owner, Variable.get("k")])()
+            """,
+    }
+
+    output = user.dexaflow("tasks", "test", "asks", "ask", cwd=write_files(tmp_path, files))
+
+    assert "ask returned ['policy', 'vault']" in output
+
+
+def test_an_instance_whose_upstream_was_skipped_gets_no_other_instances_value(lite):
+    run = lite.trigger("holes")
+    lite.finish(run)
+    run_id = unquote(run.rpartition("/")[2])
+
+    done = lite.command("tasks", "test", "holes", "each.use", "--run", run_id, "--output", "json")
+
+    assert [each["return_value"] for each in json.loads(done.stdout)] == ["got 1", "got None"]

@@ -25,7 +25,8 @@ def run_task_test(request: TaskTest, near: Path, notify: Progress) -> int:
     environment = uvloop.run(prepare_environment(project, notify))
     # Standard input is the debugger's, and a pipe keeps the secrets out of sight.
     theirs, ours = os.pipe()
-    program = [str(environment.python), "-P", "-m", "dexaflow.testing.task_process", str(theirs)]
+    module = "dexaflow.testing.task_process"
+    program = [str(environment.python), "-P", "-m", module, str(file), str(theirs)]
     environ = environment.activated(project.environ) | {"DEXAFLOW_TESTING": "on"}
     with subprocess.Popen(program, cwd=project.root, env=environ, pass_fds=[theirs]) as process:
         os.close(theirs)

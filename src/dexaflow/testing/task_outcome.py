@@ -17,6 +17,7 @@ from dexaflow.model.states import RunType, TaskState
 from dexaflow.model.task_test import RunContext, TaskTest
 from dexaflow.model.timetable import DataInterval
 from dexaflow.runtime.inline import import_hooks, process_state, secrets
+from dexaflow.runtime.inline.masking import masked
 from dexaflow.runtime.inline.results import TaskInstance, xcom_value
 from dexaflow.runtime.inline.worker import Pushes
 from dexaflow.testing import active_project
@@ -44,7 +45,7 @@ def show_outcome(request: TaskTest) -> int:
         if request.only_render and instance.state == TaskState.SKIPPED:
             _print_fields(instance)
         elif instance.state == TaskState.SUCCESS:
-            print(f"{_name(instance)} returned {instance.xcom_pull()!r}")
+            print(masked(f"{_name(instance)} returned {instance.xcom_pull()!r}"))
         elif instance.state == TaskState.UPSTREAM_FAILED:
             print(f"{_name(instance)} has nothing to map over. Name a run with --run.")
         elif instance.error and request.debug:

@@ -1,7 +1,8 @@
-"""The program of `tasks test` and `render`. Its argument is a descriptor of its `TaskTest`."""
+"""The program of `tasks test` and `render`. It takes a Dag file, and a pipe with a `TaskTest`."""
 
 import os
 import sys
+from pathlib import Path
 
 from msgspec import msgpack
 
@@ -10,10 +11,13 @@ from dexaflow.model.exit_codes import INTERRUPTED
 from dexaflow.model.garbage import collect_less, collector_paused
 from dexaflow.model.task_test import TaskTest
 from dexaflow.runtime.sdk_patches import import_airflow
+from dexaflow.testing import active_project
 
 
-def main(descriptor: int) -> int | str:
+def main(file: Path, descriptor: int) -> int | str:
     with collector_paused():
+        # First, since Airflow's import runs the project's policies and backends.
+        active_project.activate(file)
         import_airflow()
         from dexaflow.testing.task_outcome import show_outcome
 
@@ -30,4 +34,4 @@ def main(descriptor: int) -> int | str:
 
 
 if __name__ == "__main__":
-    sys.exit(main(int(sys.argv[1])))
+    sys.exit(main(Path(sys.argv[1]), int(sys.argv[2])))

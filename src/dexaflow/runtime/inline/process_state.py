@@ -1,7 +1,6 @@
 """A task expects a process of its own. What it does to the one that it borrows is undone."""
 
 import functools
-import logging
 import os
 import signal
 import sys
@@ -9,20 +8,20 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping, MutableMapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from copy import deepcopy
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import structlog
 from airflow.sdk.configuration import clear_secrets_backends_cache
 from airflow.sdk.definitions import param
-from airflow.sdk.definitions._internal.templater import Templater
 from airflow.sdk.exceptions import AirflowSkipException
 from airflow.sdk.execution_time import task_runner
 
+from dexaflow.runtime.inline.masking import masking_output, processing_logs
 from dexaflow.runtime.sdk_patches import make_virtualenvs_of_this_python, replaced
+from dexaflow.runtime.undoing import keeping_surroundings, undoing_task
 
 _SIGNALS = (signal.SIGTERM, signal.SIGALRM, signal.SIGINT)
 # Fold markers for Airflow's UI, and a line that spells out the whole task instance.
@@ -49,10 +48,8 @@ def for_a_run(environ: Mapping[str, str]) -> Iterator[None]:
         stack.enter_context(replaced(task_runner, "get_hostname", _cached_hostname))
         for module in (param, task_runner):
             stack.enter_context(replaced(module, "process_params", _process_copies))
-        # Loggers that are in use hold on to this very list.
-        processors = structlog.get_config()["processors"]
-        processors.insert(0, _drop_chatter)
-        stack.callback(_remove, processors, _drop_chatter)
+        stack.enter_context(processing_logs(_drop_chatter))
+        stack.enter_context(masking_output())
         clear_secrets_backends_cache()
         stack.callback(clear_secrets_backends_cache)
         yield
@@ -62,39 +59,19 @@ def for_a_run(environ: Mapping[str, str]) -> Iterator[None]:
 def for_an_execution(socket_fd: int) -> Iterator[None]:
     """A virtualenv task's interpreter finds the agent by that socket."""
     os.set_inheritable(socket_fd, True)
-    root, folder, streams = logging.getLogger(), Path.cwd(), (sys.stdout, sys.stderr)
-    handlers, level = root.handlers[:], root.level
-    try:
-        with overlaid(os.environ, {"__AIRFLOW_SUPERVISOR_FD": str(socket_fd)}), signals_kept():
-            yield
-    finally:
-        sys.stdout, sys.stderr = streams
-        root.handlers[:] = handlers
-        if root.level != level:
-            root.setLevel(level)
-        with suppress(OSError):
-            os.chdir(folder)
+    environ = {"__AIRFLOW_SUPERVISOR_FD": str(socket_fd)}
+    with keeping_surroundings(), overlaid(os.environ, environ), signals_kept():
+        yield
 
 
 @contextmanager
 def for_a_task(task: Any) -> Iterator[None]:
-    """The SDK copies an operator before it renders it, but not the objects in its fields."""
-    render = Templater._render_nested_template_fields
     arguments = task.partial_kwargs if task.is_mapped else vars(task)
     changes: dict[str, Any] = {"run_as_user": None}
     if "trigger_dag_id" in arguments:
         # It sleeps before it first looks, and the other run goes on only when it looks.
         changes["poke_interval"] = min(arguments.get("poke_interval", 1), _LONGEST_POLL_SECONDS)
-
-    def render_undoably(templater: Any, value: Any, *others: Any) -> None:
-        with suppress(AttributeError, TypeError):
-            for name in value.template_fields:
-                stack.callback(setattr, value, name, getattr(value, name))
-        render(templater, value, *others)
-
-    with ExitStack() as stack:
-        stack.enter_context(overlaid(arguments, changes))
-        stack.enter_context(replaced(Templater, "_render_nested_template_fields", render_undoably))
+    with overlaid(arguments, changes), undoing_task():
         yield
 
 
@@ -165,8 +142,3 @@ def _drop_chatter(_logger: object, _method: str, event: Mapping[str, Any]) -> An
     if str(event.get("event")).startswith(_CHATTER):
         raise structlog.DropEvent
     return event
-
-
-def _remove(items: list[Any], item: object) -> None:
-    with suppress(ValueError):
-        items.remove(item)

@@ -43,7 +43,7 @@ class IdleComms:
                 page = keys[msg.offset : msg.offset + msg.limit]
                 return comms.VariableKeysResult(keys=page, total_entries=len(keys))
             case comms.PutVariable(key=key, value=value, description=description):
-                variables[key] = Variable(key=key, value=value, description=description)
+                variables[key] = Variable(key=key, value=str(value), description=description)
             case comms.DeleteVariable():
                 variables.pop(msg.key, None)
                 return comms.OKResponse(ok=True)

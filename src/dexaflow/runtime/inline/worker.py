@@ -131,7 +131,8 @@ class InlineWorker:
         is_first_dag = identity.dag_id == next(iter(self.files))
         if is_first_dag and (pushes := self._pushes.get(identity.task_id)):
             ti = tasks.runtime_instance(loaded, task, startup, "running")
-            _push(ti, pushes[min(max(identity.map_index, 0), len(pushes) - 1)])
+            index = max(identity.map_index, 0)
+            _push(ti, pushes[index] if index < len(pushes) else {})
             return True
         with process_state.for_a_task(task):
             return tasks.run_task(loaded, startup)

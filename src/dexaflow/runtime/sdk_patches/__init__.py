@@ -80,7 +80,7 @@ RELIED_ON = {
     "airflow.sdk.definitions.dag": ("DAG.get_template_env", "DAG.test"),
     "airflow.sdk.definitions.param": ("Param.resolve", "process_params"),
     "airflow.sdk.definitions.variable": ("Variable.get",),
-    "airflow.sdk.definitions.xcom_arg": ("PlainXComArg.resolve",),
+    "airflow.sdk.definitions.xcom_arg": ("PlainXComArg.resolve", "_MapResult"),
     "airflow.sdk.execution_time.comms": ("CommsDecoder", "_RequestFrame", "_ResponseFrame"),
     "airflow.sdk.execution_time.lazy_sequence": ("LazyXComIterator", "LazyXComSequence"),
     "airflow.sdk.execution_time.supervisor": ("_fork_main", "block_orm_access"),

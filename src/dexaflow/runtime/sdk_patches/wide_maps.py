@@ -53,7 +53,7 @@ class _RemoteList(Sequence[Any]):
 
 def fetch_items_singly() -> None:
     from airflow.sdk.definitions._internal import expandinput
-    from airflow.sdk.definitions.xcom_arg import PlainXComArg
+    from airflow.sdk.definitions.xcom_arg import PlainXComArg, _MapResult
 
     if _has_custom_backend():
         return
@@ -75,7 +75,9 @@ def fetch_items_singly() -> None:
 
     PlainXComArg.resolve = resolve
     for kind in (expandinput.DictOfListsExpandInput, expandinput.ListOfDictsExpandInput):
-        kind.resolve = _expanding(kind.resolve)
+        kind.resolve = _expanding(kind.resolve, _has_outputs_to_index)
+    # This calls the functions that users give to `map`.
+    _MapResult.__getitem__ = _expanding(_MapResult.__getitem__, lambda _: False)
 
 
 def fetch_sequences_in_batches() -> None:
@@ -97,18 +99,24 @@ def fetch_sequences_in_batches() -> None:
         LazyXComSequence.__iter__ = in_batches
 
 
-def _expanding(resolve: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    from airflow.sdk import XComArg
-
-    def resolve_lazily(expand_input: Any, context: Any) -> Any:
-        # In `expand_kwargs([a, b])` the outputs are the items, and are needed whole.
-        token = _is_expanding.set(isinstance(expand_input.value, dict | XComArg))
+def _expanding(
+    method: Callable[[Any, Any], Any], is_expanding: Callable[[Any], bool]
+) -> Callable[[Any, Any], Any]:
+    def flagged(owner: Any, argument: Any) -> Any:
+        token = _is_expanding.set(is_expanding(owner))
         try:
-            return resolve(expand_input, context)
+            return method(owner, argument)
         finally:
             _is_expanding.reset(token)
 
-    return resolve_lazily
+    return flagged
+
+
+def _has_outputs_to_index(expand_input: Any) -> bool:
+    """In `expand_kwargs([a, b])` the outputs are the items, and are needed whole."""
+    from airflow.sdk import XComArg
+
+    return isinstance(expand_input.value, dict | XComArg)
 
 
 def _is_one_value(argument: Any) -> bool:

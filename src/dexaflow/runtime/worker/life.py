@@ -8,7 +8,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -49,6 +49,7 @@ from dexaflow.runtime.orders import (
 )
 from dexaflow.runtime.parsing import describe_file
 from dexaflow.runtime.source import explain
+from dexaflow.runtime.undoing import undoing_task
 from dexaflow.runtime.worker import logs, monitoring, pages, purity, stopping, wire
 from dexaflow.runtime.worker.boot import plugins_folder, settle_in, users_modules
 from dexaflow.runtime.worker.comms import new_comms
@@ -156,7 +157,7 @@ class _Life:
         if stay and not self._environ:
             self._environ = SavedEnviron()
         sdk_patches.set_parsing_context(startup.ti.dag_id, startup.ti.task_id)
-        with monitoring.traced(startup):
+        with monitoring.traced(startup), undoing_task() if stay else nullcontext():
             reported = tasks.run_task(self._file, startup)
         if footprint := self._footprint_to_record:
             self._footprint_to_record = None

@@ -66,7 +66,8 @@ def _keys(request: GetVariableKeys, caller: Caller) -> Response:
 def _put(request: PutVariable, caller: Caller) -> None:
     _require_variable(caller, checked_key(request.key))
     changes = Changes()
-    changes.save(Variable(key=request.key, value=request.value, description=request.description))
+    value = str(request.value)  # Airflow, too, stores None as text.
+    changes.save(Variable(key=request.key, value=value, description=request.description))
     caller.batch.change_secrets(changes)
 
 
