@@ -138,3 +138,30 @@ def test_the_latest_hundred_records_are_kept_and_any_in_use(dag_file):
                 made.append(folder)
 
         assert sorted(long_running.parent.iterdir()) == [long_running, *made[-100:]]
+
+
+def test_a_function_that_is_mapped_gets_another_tasks_list_as_a_list(dag_file):
+    source = """
+from airflow.sdk import get_current_context, task
+
+with DAG("maps"):
+    files = task(task_id="files")(lambda: ["a"])()
+    columns = task(task_id="columns")(lambda: ["id"])()
+    jobs = files.map(lambda file: f"{file}: {columns.resolve(get_current_context())}")
+    columns >> task(task_id="load")(lambda job: print("job", job)).expand(job=jobs)
+"""
+    code, stdout, _ = finish(start(dag_file(source)))
+
+    assert (code, "job a: ['id']" in stdout) == (0, True), stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("sales", "If that is a Dag's id"), ("notes.txt", "is not a Dag file")]
+)
+def test_what_is_no_dag_file_is_refused(tmp_path, monkeypatch, name, message):
+    (tmp_path / "notes.txt").touch()
+    monkeypatch.chdir(tmp_path)
+
+    code, _, stderr = finish(start(name))
+
+    assert (code, message in stderr) == (1, True), stderr

@@ -132,6 +132,8 @@ ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(
         ("owner: a\nowner: é".encode("latin-1"), "yaml:2: this is not UTF-8"),
         ("owner: a\nx: \x01", "yaml:2: invalid YAML"),
         ("owner:\xa0a\ntags: [b]", "Line 1 has a no-break space"),
+        ("description: Sales: daily", 'Put a value that holds ": " in quotes'),
+        ("defaults:\nretries: 2", 'unknown key "retries". Indent it under "defaults"'),
         ("- a", "the file must be a mapping"),
         ('"\\e[2J": 1', 'unknown key "\\x1b[2J"'),
         ("defaults: {retries: 1.5}", "a whole number"),

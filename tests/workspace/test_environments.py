@@ -114,7 +114,7 @@ async def test_a_python_that_cannot_be_had_stops_only_a_project_with_dependencie
     environment = await prepare_environment(project("a", config=config))
     assert environment.python == Path(sys.executable)
     assert f"runs on Python {platform.python_version()}, not 3.11.999" in environment.warnings[0]
-    with pytest.raises(UserError, match=r"3\.11\.999"):
+    with pytest.raises(UserError, match=r"Python 3\.11\.999 on .*change python_version"):
         await prepare_environment(project("b", "tiny", config=config))
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from dexaflow.model.errors import NotFoundError
 from dexaflow.workspace import BrokenProject, find_project, find_workspace, state_folder
+from dexaflow.workspace.validation import validate
 from tests.support.files import DAG
 
 REPO = {
@@ -88,3 +89,11 @@ def test_each_workspace_has_one_private_state_folder(root, tmp_path, monkeypatch
     (tmp_path / "link").symlink_to(root)
     assert state_folder(root) == state_folder(tmp_path / "link") != state_folder(root / "repo")
     assert stat.S_IMODE((tmp_path / "home").stat().st_mode) == 0o700
+
+
+def test_a_dag_file_that_its_project_does_not_load_is_warned_of(write):
+    declares = "from airflow.sdk import DAG\nwith DAG('x'): pass"
+    files = {"dag.py": "from used import *", "used.py": declares, "second.py": declares}
+    root = write({"dexaflow.yaml": "", "shared.py": "import airflow", **files})
+
+    assert [warning.file.name for warning in validate(root).warnings] == ["second.py"]

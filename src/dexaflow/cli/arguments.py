@@ -1,7 +1,7 @@
 """Values that several commands take."""
 
 import json
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Any, NoReturn
 from zoneinfo import ZoneInfo
 
@@ -31,6 +31,8 @@ def parse_conf(text: str | None) -> dict[str, Any]:
 
 def parse_moment(option: str, text: str, zone: str) -> datetime:
     """A time with no offset is taken to be in `zone`."""
+    if text == "now":
+        return datetime.now(UTC)
     try:
         moment = datetime.fromisoformat(text.strip())
     except ValueError:

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Collection, Mapping
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -159,7 +160,8 @@ def _run(client: Client, dag_ids: list[str], follow: bool, output: Output) -> No
         if client.get("/api/v2/dags/{}", dag_id)["is_paused"]:
             client.patch("/api/v2/dags/{}", dag_id, body={"is_paused": False})
             notify(f"✓ Unpaused {dag_id}")
-        run = client.post("/api/v2/dags/{}/dagRuns", dag_id, body={"logical_date": None})
+        body = {"logical_date": datetime.now(UTC)}  # as under `dexaflow run`
+        run = client.post("/api/v2/dags/{}/dagRuns", dag_id, body=body)
         runs[dag_id] = run["dag_run_id"]
         notify(f"✓ Triggered {dag_id} {runs[dag_id]}")
     if follow and runs:

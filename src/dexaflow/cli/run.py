@@ -18,6 +18,7 @@ from dexaflow.cli.progress import Progress, task_table
 from dexaflow.cli.terminal import STATE_STYLES, Output, OutputOption, notify, print_json
 from dexaflow.model.changes import StoredRun
 from dexaflow.model.commands import TriggerRun
+from dexaflow.model.errors import UserError
 from dexaflow.model.exit_codes import INTERRUPTED, RUN_FAILED
 from dexaflow.model.run import TaskInstance
 from dexaflow.model.states import RunState, TriggeredBy
@@ -30,7 +31,7 @@ app = typer.Typer()
 
 @app.command(epilog="""Example: dexaflow run dags/orders.py --conf '{"region": "north"}'""")
 def run(
-    path: Annotated[Path, typer.Argument(help="A Dag file, or a project's folder.")],
+    path: Annotated[Path, typer.Argument(help="A Dag file, or a project's folder.")] = Path(),
     dag: Annotated[str | None, typer.Option(metavar="ID", help="Which, if several.")] = None,
     conf: Annotated[str | None, typer.Option(metavar="JSON", help="The run's conf.")] = None,
     logical_date: Annotated[
@@ -40,6 +41,7 @@ def run(
 ) -> None:
     """Run a Dag once, with no server. Exits 0 on success, 2 on failure and 1 on bad input."""
     run_conf = parse_conf(conf)
+    _check_path(path)
     project = find_project(path)
     date = datetime.now(UTC)
     if logical_date:
@@ -55,6 +57,16 @@ def run(
     else:
         _print_table(stored, console)
     raise typer.Exit(0 if stored.run.state is RunState.SUCCESS else RUN_FAILED)
+
+
+def _check_path(path: Path) -> None:
+    if not path.exists() and len(path.parts) == 1 and not path.suffix:
+        raise UserError(
+            f"There is no file or folder {path}. If that is a Dag's id, name its file or its "
+            f"project's folder, and add `--dag {path}` if there are several Dags in it."
+        )
+    if path.is_file() and path.suffix not in (".py", ".zip"):
+        raise UserError(f"{path} is not a Dag file. Name a .py file, a .zip file or a folder.")
 
 
 async def _run(

@@ -52,7 +52,11 @@ def trigger(
     dag_id: DagId,
     conf: Annotated[str | None, typer.Option(metavar="JSON", help="The run's params.")] = None,
     logical_date: Annotated[
-        str | None, typer.Option(metavar="DATE", help="UTC by default.")
+        str | None,
+        typer.Option(
+            metavar="DATE",
+            help="In UTC unless it has an offset, or `now`. Without one there is no `{{ ds }}`.",
+        ),
     ] = None,
     run_id: Annotated[str | None, typer.Option(metavar="ID")] = None,
     follow: Follow = False,

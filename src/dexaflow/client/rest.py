@@ -13,7 +13,7 @@ from http import HTTPStatus
 from http.client import HTTPException, HTTPResponse
 from itertools import islice
 from typing import IO, Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, urlencode, urlsplit
 
 from msgspec import DecodeError, json
 
@@ -126,8 +126,10 @@ class Client:
         try:
             return json.decode(content, type=kind)
         except DecodeError as error:
+            path = urlsplit(self.url).path
+            hint = f" If it was copied from a browser, leave out {path}." if path else ""
             raise UserError(
-                f"{self.url} does not answer as this version of Dexaflow does: {error}."
+                f"{self.url} does not answer as this version of Dexaflow does: {error}.{hint}"
             ) from None
 
     def _unreachable(self, error: Exception) -> UnavailableError:

@@ -10,13 +10,14 @@ import uvloop
 
 from dexaflow.model.codebase import Codebase, ParsedFile
 from dexaflow.model.errors import UserError
-from dexaflow.scheduler.projects import origin_of, parse
+from dexaflow.scheduler.projects import HOW_TO_DECLARE, origin_of, parse
 from dexaflow.scheduler.standalone import Notify, standalone
-from dexaflow.workspace import BrokenProject, Problem, Project, find_workspace
+from dexaflow.workspace import BrokenProject, Problem, Project, find_project, find_workspace
 from dexaflow.workspace.codebase import codebase_of
+from dexaflow.workspace.config import PROJECT_FILE
 from dexaflow.workspace.environments import prepare_environment
 from dexaflow.workspace.layout import existing
-from dexaflow.workspace.problems import quoted, shown
+from dexaflow.workspace.problems import quoted, shown, suggestion
 
 
 class ImportCheck(NamedTuple):
@@ -52,8 +53,11 @@ async def _check(projects: list[Project | BrokenProject], notify: Notify) -> Imp
             problems.append(Problem(file, result.error_line, f"does not load.\n{result.error}"))
         for warning in (warning for dag in result.dags for warning in dag.warnings):
             notify(f"warning: {Problem(file, None, warning)}")
+    for project, _ in ready:
+        for unused in _unused_overrides(project, parsed):
+            notify(f"warning: {unused}")
     if not problems and not any(result.dags for result in parsed.values()):
-        problems += [Problem(file, None, "declares no Dag.") for file in parsed]
+        problems += [Problem(file, None, f"declares no Dag. {HOW_TO_DECLARE}") for file in parsed]
     return ImportCheck(parsed, [*problems, *_duplicates(parsed)])
 
 
@@ -68,6 +72,19 @@ async def _parse_all(
                 local.scheduler.serve(codebase)
             results = await asyncio.gather(*(parse(local.scheduler, o) for o in origins.values()))
     return dict(zip(origins, results, strict=True))
+
+
+def _unused_overrides(project: Project, parsed: dict[Path, ParsedFile]) -> Iterator[Problem]:
+    """With a `dag_id`, that Dag's own parse warns of them."""
+    if project.overrides.dag_id or not project.overrides.tasks:
+        return
+    files = [parsed.get(file) for file in find_project(project.root).dag_files]
+    if all(file and not file.error for file in files):
+        dags = (dag for file in files if file for dag in file.dags)
+        known = {task.task_id for dag in dags for task in dag.spec.tasks}
+        for task_id in sorted(project.overrides.tasks.keys() - known):
+            message = f"no Dag has the task {quoted(task_id)}. {suggestion(task_id, known)}"
+            yield Problem(project.root / PROJECT_FILE, None, message)
 
 
 def _duplicates(parsed: dict[Path, ParsedFile]) -> Iterator[Problem]:

@@ -9,6 +9,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import sys
 import sysconfig
 from collections import deque
@@ -72,9 +73,7 @@ class Recipe(Struct, frozen=True):
         """Leaves nothing behind if it fails. `lock` is held for as long as any uv of ours lives."""
         uv = _Uv(folder, self._uv_environ(), lock, on_progress, self.platform)
         try:
-            await uv.run(
-                "venv", "--no-project", "-p", self.python_version or sys.executable, folder
-            )
+            await self._make_empty(uv)
             on_progress("Adding Dexaflow and Airflow")
             if missing := await _finished(asyncio.to_thread(self._link_ours, folder)):
                 await uv.install(
@@ -84,6 +83,19 @@ class Recipe(Struct, frozen=True):
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
             raise
+
+    async def _make_empty(self, uv: "_Uv") -> None:
+        version = self.python_version
+        try:
+            await uv.run("venv", "--no-project", "-p", version or sys.executable, uv.folder)
+        except UserError as error:
+            if not version:
+                raise
+            cause = str(error).rpartition("\n")[2].strip().removeprefix("error: ").rstrip(".")
+            raise UserError(
+                f"uv could not get Python {version} on {socket.gethostname()} ({cause}). "
+                "Install it there, or change python_version in dexaflow.yaml."
+            ) from None
 
     def _link_ours(self, folder: Path) -> list[str]:
         """Returns a requirement for each that does not fit this Python or this platform."""

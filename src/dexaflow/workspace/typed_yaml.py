@@ -117,7 +117,8 @@ class _Reader:
                 if not _is_null(value):
                     values[field.name] = self.read(value, field.type, (*place, key.value))
             elif kind.forbid_unknown_fields:
-                self._note(key, f"unknown key {quoted(key.value)}. {suggestion(key.value, fields)}")
+                fix = _indentation_of(key.value, kind) or suggestion(key.value, fields)
+                self._note(key, f"unknown key {quoted(key.value)}. {fix}")
         required = [field.name for field in kind.fields if field.required]
         for name in required:
             if name not in values:
@@ -158,6 +159,15 @@ class _Reader:
 
     def _note(self, node: Node, message: str) -> None:
         self.problems.append(Problem(self.file, node.start_mark.line + 1, message))
+
+
+def _indentation_of(key: str, kind: types.StructType) -> str | None:
+    """For a key that belongs one level further in."""
+    for field in kind.fields:
+        inner = field.type.type if isinstance(field.type, types.Metadata) else field.type
+        if isinstance(inner, types.StructType) and key in (it.encode_name for it in inner.fields):
+            return f'Indent it under "{field.encode_name}".'
+    return None
 
 
 def _as_written(node: Node) -> Any:

@@ -1,8 +1,11 @@
 """Checks a workspace's files without running any of them."""
 
+import os
+import re
 import sys
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -14,6 +17,8 @@ from dexaflow.workspace.discovery import walk
 from dexaflow.workspace.problems import InvalidFilesError, Problem, quoted, shown
 from dexaflow.workspace.project import Project, check_project
 from dexaflow.workspace.workspace import Workspace, check_workspace
+
+_DECLARATION = re.compile(rb"^(with DAG\(|\w+ = DAG\(|@dag\b)", re.MULTILINE)
 
 
 class Report(Struct):
@@ -53,7 +58,9 @@ def _check(root: Path, workspace: Workspace, path: Path, roots: list[Path], repo
     elif root != workspace.root or (len(roots) == 1 and (root / PROJECT_FILE).is_file()):
         report.errors.append(Problem(root, None, f"there is no {DAG_FILE} and no other Dag file."))
 
-    syntax = [p for file in _python_files(project, path, roots) if (p := _syntax_problem(file))]
+    files = _python_files(project, path, roots)
+    report.warnings += _passed_over(project, files)
+    syntax = [problem for file in files if (problem := _syntax_problem(file))]
     wanted = tuple(map(int, (project.python_version or "0").split(".")[:2]))
     if wanted > sys.version_info[:2]:
         note = f" Python {project.python_version} may accept this, but an older one checked it."
@@ -74,6 +81,20 @@ def _python_files(project: Project, path: Path, roots: list[Path]) -> list[Path]
     files = {*walk(top, project.settings, lambda folder: folder not in roots)}
     files |= {file for file in project.dag_files if file.is_relative_to(top)}
     return sorted(file for file in files if file.suffix == ".py")
+
+
+def _passed_over(project: Project, files: list[Path]) -> Iterator[Problem]:
+    """Files beside a project's one Dag file that declare a Dag, and that it does not name."""
+    main = project.root / DAG_FILE
+    if project.dag_files != (main,):
+        return
+    with suppress(OSError):  # The check of its syntax says so.
+        for file in files:
+            is_beside = file.parent == project.root and not file.name.startswith("test_")
+            is_unnamed = file != main and os.fsencode(file.stem) not in main.read_bytes()
+            if is_beside and is_unnamed and _DECLARATION.search(file.read_bytes()):
+                message = f"it is not loaded. Import its Dag in {DAG_FILE}, or give it a project."
+                yield Problem(file, None, message)
 
 
 def _syntax_problem(file: Path) -> Problem | None:

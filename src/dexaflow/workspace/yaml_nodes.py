@@ -62,4 +62,6 @@ def _syntax_problem(file: Path, text: str, error: yaml.MarkedYAMLError) -> Probl
         message += f". Line {line} has a no-break space: type a plain one in its place"
     elif lines[index].startswith("```"):
         message += ". Remove the ``` lines"
+    elif lines[index].count(": ") > 1 and "mapping values" in str(error.problem):
+        message += '. Put a value that holds ": " in quotes'
     return Problem(file, index + 1, f"{message}.")

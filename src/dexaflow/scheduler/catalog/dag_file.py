@@ -135,6 +135,8 @@ class DagFile:
 
     def _report(self, before: registry.Registered) -> None:
         result, name = self.result, self._context.shown(self.path)
+        if self.origin.bundle:  # whose folder is named for its hash
+            name = Path(self.origin.project, self.origin.file)
         if result.error and result.error != before.error:
             log.warning("✗ %s does not load\n%s", name, result.error.rstrip())
         elif result.changed and self._context.has_loaded:
