@@ -23,7 +23,7 @@ server:
   podSpec: {}
 
 ingress:
-  host: ""  # with none, no Ingress is made
+  host: ""  # with none, no Ingress is made; tasks' links to their logs use it too
   className: ""
   tlsSecret: ""
   # A bundle can take 272 MiB, so raise your controller's limit on a request's size here.

@@ -165,3 +165,27 @@ def test_what_is_no_dag_file_is_refused(tmp_path, monkeypatch, name, message):
     code, _, stderr = finish(start(name))
 
     assert (code, message in stderr) == (1, True), stderr
+
+
+def test_an_operators_run_has_the_interval_of_its_run_after_and_is_not_before_the_start(dag_file):
+    source = """
+import pendulum
+from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
+from airflow.sdk import task
+from airflow.timetables.interval import CronDataIntervalTimetable
+
+daily, start = CronDataIntervalTimetable("@daily", "UTC"), pendulum.datetime(2025, 1, 1)
+with DAG("child", schedule=daily, default_args={"start_date": start}):
+    task(task_id="say")(lambda data_interval_start: print(f"from {data_interval_start:%F}"))()
+with DAG("parent"):
+    for name, date in (("usual", "2025-03-10T00:00Z"), ("early", "2024-03-10T00:00Z")):
+        TriggerDagRunOperator(
+            task_id=name, trigger_dag_id="child", logical_date=date, run_after="2025-06-02T00:00Z"
+        )
+"""
+    _, stdout, stderr = finish(start(dag_file(source), "--dag", "parent", "--output", "json"))
+
+    states = {each["task_id"]: each["state"] for each in json.loads(stdout)["tasks"]}
+    assert states == {"usual": "success", "early": "failed"}
+    assert "from 2025-06-01" in stderr
+    assert "before the start_date" in stderr

@@ -52,6 +52,10 @@ spec:
             {{- with .Values.ingress.trustedProxies }}
             - {name: DEXAFLOW_TRUSTED_PROXIES, value: {{ join "," . | quote }}}
             {{- end }}
+            {{- if and .Values.ingress.host (not (contains "AIRFLOW__API__BASE_URL" (toJson .Values.server.env))) }}
+            - name: AIRFLOW__API__BASE_URL
+              value: {{ printf "%s://%s" (.Values.ingress.tlsSecret | empty | ternary "http" "https") .Values.ingress.host | quote }}
+            {{- end }}
             {{- range .Values.server.env }}
             - {{ toJson . }}
             {{- end }}

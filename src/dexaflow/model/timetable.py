@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct, field
 
 from dexaflow.model.assets import AssetCondition, AssetKey, AssetLink
+from dexaflow.model.states import RunType
 
 Zone = str | int
 """An IANA name, or a fixed offset in seconds east of UTC."""
@@ -252,3 +253,10 @@ Timetable = (
 def time_part(timetable: Timetable) -> TimeTimetable:
     """What decides a schedule's times, leaving its assets aside."""
     return timetable.time if isinstance(timetable, _AssetTimetable) else timetable
+
+
+def interval_basis(
+    run_type: RunType, logical_date: datetime | None, run_after: datetime
+) -> datetime | None:
+    """The moment from which a triggered run's data interval is inferred, as on Airflow."""
+    return run_after if logical_date and run_type is RunType.OPERATOR_TRIGGERED else logical_date

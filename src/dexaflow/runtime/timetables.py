@@ -25,7 +25,13 @@ from dexaflow.model.questions import (
     TargetPartition,
 )
 from dexaflow.model.states import RunType
-from dexaflow.model.timetable import DataInterval, Requirement, RunInfo, TimeRestriction
+from dexaflow.model.timetable import (
+    DataInterval,
+    Requirement,
+    RunInfo,
+    TimeRestriction,
+    interval_basis,
+)
 
 
 def answer(question: Question, dag: Any) -> RunInfo | list[RunInfo] | list[MappedPartition]:
@@ -131,8 +137,9 @@ def _runs_between(timetable: Any, question: RunsBetween) -> Iterator[RunInfo]:
 
 def _manual_run(timetable: Any, question: ManualRun) -> RunInfo:
     interval = question.data_interval
-    if question.logical_date and not interval:
-        inferred = timetable.infer_manual_data_interval(run_after=_theirs(question.logical_date))
+    basis = interval_basis(question.run_type, question.logical_date, question.run_after)
+    if basis and not interval:
+        inferred = timetable.infer_manual_data_interval(run_after=_theirs(basis))
         interval = _our_interval(inferred)
     date = timetable.resolve_partition_date(question.partition_key)
     run = RunInfo(question.run_after, interval, question.partition_key, date and _ours(date))

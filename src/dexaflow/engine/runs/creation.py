@@ -1,6 +1,7 @@
 """Making runs."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from dexaflow.engine import timetables
@@ -15,8 +16,9 @@ from dexaflow.model.commands import TriggerRun
 from dexaflow.model.cpu_limit import cpu_limit
 from dexaflow.model.errors import ConflictError, NotFoundError, UserError
 from dexaflow.model.run import Run
+from dexaflow.model.spec import DagSpec
 from dexaflow.model.states import RunType, TriggeredBy
-from dexaflow.model.timetable import DataInterval, RunInfo, Timetable
+from dexaflow.model.timetable import DataInterval, RunInfo, Timetable, interval_basis
 
 _LONGEST_ID = 250
 _GENERATED_ID = re.compile(r"(manual|scheduled|asset_triggered)__[\d-]{10}T[\d:]{8}\+00:00")
@@ -66,8 +68,10 @@ def trigger_run(world: World, command: TriggerRun) -> Run:
     _check_partition_key(command, timetable)
     params.check_conf(graph.spec, command.conf)
     logical_date = _in_utc("logical date", command.logical_date)
-    interval = _interval(command, timetable, logical_date)
     run_after = _in_utc("run_after", command.run_after)
+    _check_operators_date(command, graph.spec)
+    basis = interval_basis(command.run_type, logical_date, run_after or world.now)
+    interval = _interval(command, timetable, basis)
     if command.run_id:
         _check_run_id(world, command.run_id, command.run_type)
     info = RunInfo(run_after or _unused_moment(world, dag), interval, command.partition_key)
@@ -122,10 +126,23 @@ def _in_utc(name: str, moment: datetime | None) -> datetime | None:
     return moment.astimezone(UTC)
 
 
+def _check_operators_date(command: TriggerRun, spec: DagSpec) -> None:
+    """Airflow refuses this only to an operator, which would seem to have done its work."""
+    start, date = spec.default_args.get("start_date"), command.logical_date
+    if command.run_type is not RunType.OPERATOR_TRIGGERED or not (start and date):
+        return
+    with suppress(ValueError, TypeError):  # It is no date, or has no zone.
+        if date < datetime.fromisoformat(str(start)):
+            raise UserError(
+                f"The logical date {date.isoformat()} is before the start_date in the "
+                f"default_args of Dag {spec.dag_id!r}, which is {start}."
+            )
+
+
 def _interval(
-    command: TriggerRun, timetable: Timetable, logical_date: datetime | None
+    command: TriggerRun, timetable: Timetable, basis: datetime | None
 ) -> DataInterval | None:
-    if logical_date is None:
+    if basis is None:
         return None
     if given := command.data_interval:
         if given.start > given.end:
@@ -133,7 +150,7 @@ def _interval(
         return given
     if timetables.is_custom(timetable):
         return None  # The run waits while the runtime is asked.
-    return timetables.manual_interval(timetable, logical_date)
+    return timetables.manual_interval(timetable, basis)
 
 
 def _unused_moment(world: World, dag: LiveDag) -> datetime:

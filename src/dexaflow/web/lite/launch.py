@@ -52,6 +52,7 @@ def run_lite(path: Path | None, port: int, on_ready: Callable[[Ready], None]) ->
     _refuse_to_search_everything(scope)
     with sole_use(workspace.root) as publish, listen(_HOST, port) as listener:
         url = f"http://{_HOST}:{listener.getsockname()[1]}"
+        os.environ.setdefault("AIRFLOW__API__BASE_URL", url)  # for `ti.log_url`
         address = RunningLite(url, os.getpid(), secrets.token_urlsafe(32))
         publish(address)
         launch = Launch(
