@@ -139,3 +139,13 @@ async def test_a_leftover_child_does_not_hold_the_end_of_its_task(project):
             subprocess.Popen(["yes", "y" * 1000], start_new_session=True)
     """)
     assert (await project.run("leave")).succeeded
+
+
+async def test_a_password_is_masked_also_as_a_uri_spells_it(project, plane):
+    plane.connections["quoted"] = {"conn_type": "x", "login": "me", "password": "pass@word"}
+    project.tasks("""
+        def address():
+            from airflow.sdk import Connection
+            print(Connection.get("quoted").get_uri())
+    """)
+    assert "x://me:***@" in (await project.run("address")).text

@@ -138,6 +138,7 @@ def test_secrets_are_masked_in_all_that_a_task_says(user, tmp_path):
                 print("complained", password, file=sys.stderr)
                 logging.getLogger("mine").warning("logged %s", password)
                 task.log.info("noted %s", password)
+                print("address", Connection.get("db").get_uri())
                 return password
 
             talk()
@@ -145,13 +146,15 @@ def test_secrets_are_masked_in_all_that_a_task_says(user, tmp_path):
         if __name__ == "__main__":
             dag.test()
         """
-    write_files(tmp_path, {"dags/talks.py": dag, ".env": "AIRFLOW_CONN_DB=http://me:hunter22@db"})
+    write_files(
+        tmp_path, {"dags/talks.py": dag, ".env": "AIRFLOW_CONN_DB=http://me:hunter%4022@db"}
+    )
 
     for output in (
         user.dexaflow("tasks", "test", "talks", "talk", cwd=tmp_path),
         user.python("dags/talks.py", cwd=tmp_path),
     ):
-        assert "hunter22" not in output
+        assert "hunter" not in output
         assert all(f"{it} ***" in output for it in ("printed", "complained", "logged", "noted"))
 
 
@@ -186,3 +189,24 @@ def test_an_instance_whose_upstream_was_skipped_gets_no_other_instances_value(li
     done = lite.command("tasks", "test", "holes", "each.use", "--run", run_id, "--output", "json")
 
     assert [each["return_value"] for each in json.loads(done.stdout)] == ["got 1", "got None"]
+
+
+def test_one_tests_secret_is_not_masked_in_the_next(user, tmp_path):
+    tests = """
+        from airflow.sdk import DAG, Connection, task
+
+        def says(function):
+            with DAG("says") as dag:
+                task(task_id="say")(function)()
+            dag.test()
+
+        def test_first(airflow_connections, capsys):
+            airflow_connections["db"] = "postgres://me:postgres@db"
+            says(lambda: print("with", Connection.get("db").password))
+            assert "with ***" in capsys.readouterr().out
+
+        def test_second(capsys):
+            says(lambda: print("to postgres"))
+            assert "to postgres" in capsys.readouterr().out
+        """
+    assert "2 passed" in user.pytest(cwd=write_files(tmp_path, {"test_says.py": tests}))

@@ -2,10 +2,12 @@
 
 import re
 from functools import lru_cache
+from urllib.parse import quote
 
 from dexaflow.model.settings import Settings
 
 MASK = "***"
+_LONGEST_PASSWORD = 4096
 
 _PARTS = (
     *("access_key", "access_token", "api_key", "apikey", "auth_header", "authorization", "bearer"),
@@ -34,3 +36,7 @@ def _matches(name: str, further_parts: str) -> bool:
         if words.rpartition("__")[2] in _WHOLE_NAMES or any(part in words for part in parts):
             return True
     return False
+
+
+def as_in_uri(secret: str) -> str:
+    return quote(secret, safe="", errors="replace") if len(secret) <= _LONGEST_PASSWORD else secret

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from dexaflow.model.masking import MASK, is_sensitive
+from dexaflow.model.masking import MASK, as_in_uri, is_sensitive
 from dexaflow.model.settings import Settings
 from dexaflow.runtime.agent.output import Line
 
@@ -33,7 +33,7 @@ class Masker:
                 self.add(item, name)
         elif isinstance(value, str) and (not name or is_sensitive(name, self._settings)):
             # Output is masked a line at a time, so each line of a key counts by itself.
-            forms = {value, *map(str.strip, value.splitlines())}
+            forms = {value, as_in_uri(value), *map(str.strip, value.splitlines())}
             long_enough = (form for form in forms if len(form) >= self._shortest)
             self.learn(frozenset(form for form in long_enough if form.lower() != _TOO_COMMON))
 

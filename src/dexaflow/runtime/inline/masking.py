@@ -1,5 +1,6 @@
 """Hides the secrets that tasks have been given from what they print and log in this process."""
 
+import io
 import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -9,7 +10,7 @@ from typing import Any, TextIO
 import structlog
 from airflow.sdk._shared.secrets_masker import redact
 
-from dexaflow.runtime.sdk_patches import replaced
+from dexaflow.runtime.sdk_patches import mask_quoted_forms, replaced
 
 
 def masked(text: str) -> str:
@@ -19,6 +20,7 @@ def masked(text: str) -> str:
 @contextmanager
 def masking_output() -> Iterator[None]:
     """Loggers hold on to the streams that they began with, so each is masked by itself."""
+    mask_quoted_forms()
     with ExitStack() as stack:
         stack.enter_context(redirect_stdout(_MaskedStream(sys.stdout)))
         stack.enter_context(redirect_stderr(_MaskedStream(sys.stderr)))
@@ -40,6 +42,7 @@ def processing_logs(processor: Callable[..., Any], *, last: bool = False) -> Ite
             processors.remove(processor)
 
 
+@io.TextIOBase.register
 class _MaskedStream:
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import structs
 
 from dexaflow.model.data import Connection, Variable
+from dexaflow.runtime.sdk_patches import replaced
 
 variables: dict[str, Variable] = {}
 connections: dict[str, Connection] = {}
@@ -17,12 +18,26 @@ def restored() -> Iterator[None]:
     """What is set or deleted meanwhile is undone."""
     before = dict(variables), dict(connections)
     try:
-        yield
+        with _masks_restored():
+            yield
     finally:
         variables.clear()
         connections.clear()
         variables.update(before[0])
         connections.update(before[1])
+
+
+@contextmanager
+def _masks_restored() -> Iterator[None]:
+    """One test's password may be an ordinary word in the next one's output."""
+    from airflow.sdk._shared.secrets_masker import _secrets_masker
+
+    masker = _secrets_masker()
+    with (
+        replaced(masker, "patterns", set(masker.patterns)),
+        replaced(masker, "replacer", masker.replacer),
+    ):
+        yield
 
 
 class IdleComms:

@@ -8,6 +8,7 @@ from dexaflow.runtime.sdk_patches.hooks import (
     default_args_beneath,
     load_plugins,
     make_virtualenvs_of_this_python,
+    mask_quoted_forms,
     noting_lookups,
     plugins,
     point_at,
@@ -36,6 +37,7 @@ __all__ = [
     "import_task_runner",
     "load_plugins",
     "make_virtualenvs_of_this_python",
+    "mask_quoted_forms",
     "noting_lookups",
     "plugins",
     "point_at",
@@ -57,6 +59,7 @@ RELIED_ON = {
     "airflow.settings": ("initialize", "get_policy_plugin_manager", "get_airflow_context_vars"),
     "airflow.sdk._shared.dagnode.node": ("GenericDAGNode.log",),
     "airflow.sdk._shared.secrets_masker.secrets_masker": (
+        "SecretsMasker._adaptations",
         "SecretsMasker.add_mask",
         "SecretsMasker.should_hide_value_for_key",
     ),

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from dexaflow.model.masking import as_in_uri
+
 
 @contextmanager
 def replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
@@ -41,6 +43,20 @@ def make_virtualenvs_of_this_python() -> None:
         return command(folder, chosen, system_site_packages)
 
     python_virtualenv._generate_uv_cmd = with_ours
+
+
+@functools.cache
+def mask_quoted_forms() -> None:
+    """The SDK masks a password, but not what `Connection.get_uri` makes of it."""
+    from airflow.sdk._shared.secrets_masker import SecretsMasker
+
+    forms_of = SecretsMasker._adaptations
+
+    def with_quoted(masker: Any, secret: str) -> Iterator[str]:
+        yield from forms_of(masker, secret)
+        yield as_in_uri(secret)
+
+    SecretsMasker._adaptations = with_quoted
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
 
-from dexaflow.runtime.sdk_patches.hooks import replaced
+from dexaflow.runtime.sdk_patches.hooks import mask_quoted_forms, replaced
 from dexaflow.runtime.sdk_patches.large_values import (
     pass_scalars_through,
     render_only_what_is_shown,
@@ -59,6 +59,7 @@ def import_airflow() -> None:
     _drop_detail_spans()
     import_task_runner()
     block_database()
+    mask_quoted_forms()
     take_shortcuts()
     pass_scalars_through()
     render_only_what_is_shown()
