@@ -1,4 +1,5 @@
 from datetime import UTC, datetime, timedelta
+from urllib.parse import quote
 
 import pytest
 
@@ -42,6 +43,9 @@ def test_a_backfill_lists_all_its_dates_and_how_far_it_is(api):
     assert api.column("/backfills/1/dag_runs", "exception_reason")[-1] == "cancelled"
     left = api.send("POST", "/backfills/dry_run", BACKFILL)["backfills"]
     assert [it["logical_date"] for it in left] == ["2025-01-01T00:00:00Z"]
+
+    api.send("DELETE", f"/dags/sales/dagRuns/{quote(dates[0]['dag_run_id'])}")
+    assert api.get("/backfills/1/progress")["dates"] == {"removed": 1, "running": 1, "skipped": 1}
 
 
 def test_a_backfill_that_cannot_be_made_says_why(api):

@@ -71,6 +71,24 @@ def test_it_has_the_shared_code_and_no_secret_nor_what_git_ignores(author, has_g
     assert names(author.root) == {*kept, *own}
 
 
+def test_exports_and_what_an_airflow_left_in_the_repo_stay_behind(tmp_path, monkeypatch):
+    author = Author(tmp_path)
+    left = ["airflow.db", "logs/dag_id=a/run_id=b/attempt=1.log", ".env-prod"]
+    author.write(dict.fromkeys([*left, "logs/parse.py"], "") | {"dags/a.py": DAG.format("a")})
+    author.ok("variables", "set", "token", "s3cret")
+    author.ok("variables", "export", "variables.json")
+    author.ok("variables", "export", "wanted.json")
+    author.ok("lite", "backup", "state.zip")
+    author.write({"dexaflow.yaml": "include_paths: [wanted.json]"})
+    monkeypatch.setenv("DEXAFLOW_HOME", author.environ["DEXAFLOW_HOME"])
+
+    found = names(author.root, author.root.name)
+
+    assert found - {"dexaflow.workspace.yaml", "dexaflow.yaml"} == {
+        *("dags/a.py", "logs/parse.py", "wanted.json")
+    }
+
+
 def test_git_has_the_last_word_on_what_it_ignores(author):
     author.write({".gitignore": "*.csv", "dags/one/seed.csv": "", "dags/one/mine.txt": ""})
     author.git("init", "-q")

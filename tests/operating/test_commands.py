@@ -147,9 +147,14 @@ def test_nothing_starts_on_secrets_whose_key_is_lost_until_they_are_forgotten(
         )
         assert (done.returncode, "db forget-secrets" in done.stderr) == (1, True), done.stderr
 
+    assert "Add --yes" in cli("db", "forget-secrets", code=1).stderr
     removed = cli.json("db", "forget-secrets", "--yes")
     assert removed == {"removed": ["Variable region", "Connection db"]}
     assert [each["key"] for each in cli.json("variables", "list")] == ["kept"]
+
+
+def test_no_secret_is_forgotten_while_lite_runs(cli):
+    assert "Lite is already running" in cli("db", "forget-secrets", "--yes", code=1).stderr
 
 
 def test_the_doctor_finds_a_running_lite(cli):

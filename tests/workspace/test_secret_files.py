@@ -83,6 +83,7 @@ def test_quotes_and_comments_are_no_part_of_a_connection(tmp_path, value):
     ("name", "text", "message"),
     [
         ("c.json", '{"a": "x://",\n}', "c.json:2: this is not JSON"),
+        ("c.env", "AIRFLOW_CONN_DB=x://:s3cret@h", "without AIRFLOW_CONN_"),
         ("c.json", "[]", "must hold an object"),
         ("c.json", '{"a": {"conn_type": "x", "pasword": "s3cret"}}', 'Did you mean "password"?'),
         ("c.json", '{"a": {"conn_type": "x", "extra": "s3cret"}}', "must be a JSON object"),
@@ -97,3 +98,14 @@ def test_a_bad_file_is_refused_without_showing_a_secret(tmp_path, name, text, me
         read_connections(saved(tmp_path, name, text))
     assert message in str(refusal.value)
     assert "s3cret" not in str(refusal.value)
+
+
+def test_a_password_that_looks_like_a_boolean_keeps_its_capitals(tmp_path):
+    text = "db: {conn_type: x, login: FALSE, password: True, extra_dejson: {tls: true}}"
+    (found,) = read_connections(saved(tmp_path, "c.yaml", text))
+    assert (found.login, found.password, found.extra) == ("FALSE", "True", '{"tls": true}')
+
+
+def test_a_line_that_a_shell_would_export_has_the_plain_name(tmp_path):
+    (found,) = read_connections(saved(tmp_path, "c.env", "export db=x://h"))
+    assert found.conn_id == "db"

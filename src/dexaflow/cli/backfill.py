@@ -27,7 +27,7 @@ app.add_typer(_group, name="backfill")
 BackfillId = Annotated[int, typer.Argument(metavar="ID")]
 
 _POLL_SECONDS = 0.25
-_DONE = ("success", "failed", "skipped")
+_DONE = ("success", "failed", "skipped", "removed")
 
 
 @_group.command(epilog="Example: dexaflow backfill create sales --from 2025-01-01 --to 2025-01-31")

@@ -1,6 +1,5 @@
 """`dexaflow db`."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from datetime import datetime
@@ -11,7 +10,7 @@ import msgspec
 import typer
 
 from dexaflow.cli.arguments import parse_moment
-from dexaflow.cli.target import TargetOption
+from dexaflow.cli.target import TargetOption, stopped_workspace
 from dexaflow.cli.terminal import (
     Output,
     OutputOption,
@@ -23,9 +22,7 @@ from dexaflow.cli.terminal import (
 )
 from dexaflow.client import connect_if_running
 from dexaflow.model.access import ADMIN
-from dexaflow.model.errors import UserError
 from dexaflow.model.retention import Cleaned
-from dexaflow.workspace.layout import workspace_root
 
 app = typer.Typer()
 _group = typer.Typer(no_args_is_help=True, help="Look after the database.")
@@ -96,35 +93,31 @@ def rotate_key(target: TargetOption = None, output: OutputOption = Output.TEXT) 
         from dexaflow.scheduler.local_state import WorkspaceState
         from dexaflow.store.rotation import reencrypt
 
-        state = WorkspaceState(_stopped_workspace())
+        state = WorkspaceState(stopped_workspace())
         with closing(state.open_store()) as store, store.transaction() as tx:
             count = reencrypt(tx)
     print_result(output, {"secrets": count}, f"✓ Encrypted anew: {count}")
 
 
-@_group.command(epilog="Example: dexaflow db forget-secrets")
-def forget_secrets(yes: YesOption = False, output: OutputOption = Output.TEXT) -> None:
-    """Remove the Variables and Connections whose key is lost, so that Dexaflow starts again.
+@_group.command(epilog="Example: dexaflow db forget-secrets --server")
+def forget_secrets(
+    server: Annotated[bool, typer.Option("--server", help="The server's, not Lite's.")] = False,
+    yes: YesOption = False,
+    output: OutputOption = Output.TEXT,
+) -> None:
+    """Remove the Variables, Connections and triggers whose key is lost, to start again."""
+    from dexaflow.store import secret_keys
+    from dexaflow.web.lite.maintenance import stopped_store
+    from dexaflow.web.server.config import stopped_store as stopped_server_store
 
-    They are a server's if DEXAFLOW_DATABASE_URL is set, and otherwise this workspace's.
-    """
-    from dexaflow.scheduler.local_state import WorkspaceState
-    from dexaflow.store import Store, secret_keys
-    from dexaflow.web.server.config import read_config
-
-    if os.environ.get("DEXAFLOW_DATABASE_URL"):
-        config = read_config()
-        store = Store(config.database_url, config.secret_keys)
-    else:
-        store = WorkspaceState(workspace_root(Path.cwd())).open_store()
-    with closing(store), store.transaction() as tx:
-        store.check_schema()
+    opening = stopped_server_store() if server else stopped_store(Path.cwd())
+    with opening as store, store.transaction() as tx:
         lost = secret_keys.unreadable(tx)
-        if names := [f"{kind.__name__} {name}" for kind, name in lost]:
+        if names := [each.name for each in lost]:
             notify("\n".join(["No key that is set opens these:", *names]))
-            confirm("Remove them for good?", yes)
-        for kind, name in lost:
-            secret_keys.forget(tx, kind, name)
+            confirm("Remove them for good?", yes, even_a_script=True)
+        for each in lost:
+            secret_keys.forget(tx, each)
     print_result(output, {"removed": names}, f"✓ Removed from {store.name}: {len(names)}")
 
 
@@ -140,14 +133,5 @@ def _cleaner(target: str | None) -> Iterator[Callable[[datetime, bool], Cleaned]
     else:
         from dexaflow.scheduler.retention import stopped_lite
 
-        with stopped_lite(_stopped_workspace()) as lite:
+        with stopped_lite(stopped_workspace()) as lite:
             yield lite.clean
-
-
-def _stopped_workspace() -> Path:
-    if os.environ.get("DEXAFLOW_DATABASE_URL"):
-        raise UserError(
-            "A server does this itself, while it runs. Name it with --target, "
-            "or unset DEXAFLOW_DATABASE_URL if you mean this workspace."
-        )
-    return workspace_root(Path.cwd())

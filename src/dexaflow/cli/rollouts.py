@@ -59,11 +59,9 @@ def carry_out(
 
 def _confirm(rollout: Rollout, plans: tuple[ProjectPlan, ...], target: str) -> None:
     """A script cannot be asked, and needs --yes for whatever takes something away."""
-    if sys.stdin.isatty():
-        confirm(f"Go ahead on {target}?")
-    elif rollout.action is Action.ROLLBACK:
-        raise UserError("There is no terminal to ask on. Add --yes to go ahead.")
-    elif gone := [dag.dag_id for plan in plans for dag in plan.dags if dag.is_removed]:
+    confirm(f"Go ahead on {target}?", even_a_script=rollout.action is Action.ROLLBACK)
+    gone = [dag.dag_id for plan in plans for dag in plan.dags if dag.is_removed]
+    if gone and not sys.stdin.isatty():
         raise UserError(f"This would remove {', '.join(gone)}. Add --yes if that is what you want.")
 
 

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dexaflow.cli.target import TargetOption
+from dexaflow.cli.target import TargetOption, stopped_workspace
 from dexaflow.cli.terminal import Output, OutputOption, print_result
 from dexaflow.client import connect_if_running
 from dexaflow.client.secrets import Existing, Kind, R, RemoteSecrets
 from dexaflow.model.disk import replacing
 from dexaflow.model.errors import UserError, os_errors_as
+from dexaflow.workspace.exports import keep_out_of_bundles
 from dexaflow.workspace.secret_files import format_of
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ def secrets_of(target: str | None, kind: Kind[R]) -> "RemoteSecrets[R] | StoredS
         return RemoteSecrets(client, kind)
     from dexaflow.api.stored_secrets import StoredSecrets
 
-    return StoredSecrets(Path.cwd(), kind)
+    return StoredSecrets(stopped_workspace(), kind)
 
 
 def from_input(value: str) -> str:
@@ -102,4 +103,5 @@ def add_shared_commands(
 
 def _write_privately(file: str, text: str) -> None:
     with os_errors_as(f"Cannot write {file}"), replacing(Path(file), is_private=True) as draft:
+        keep_out_of_bundles(Path(file))
         draft.write_text(text, encoding="utf-8")

@@ -1,5 +1,6 @@
 """`dexaflow target`, and the option with which other commands name one."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,8 @@ import typer
 
 from dexaflow.cli.terminal import Output, OutputOption, notify, print_json, print_result, printable
 from dexaflow.client.targets import Targets
+from dexaflow.model.errors import UserError
+from dexaflow.workspace.layout import workspace_root
 from dexaflow.workspace.problems import shown
 
 app = typer.Typer()
@@ -68,3 +71,13 @@ def remove(name: str, output: OutputOption = Output.TEXT) -> None:
     """Forget a target. What is deployed there stays."""
     Targets(Path.cwd()).remove(name)
     print_result(output, {"deleted": [name]}, f"✓ Removed {name}")
+
+
+def stopped_workspace() -> Path:
+    """For a command that has found no target and no Lite, and goes to the store itself."""
+    if os.environ.get("DEXAFLOW_DATABASE_URL"):
+        raise UserError(
+            "A server does this itself, while it runs. Name it with --target, "
+            "or unset DEXAFLOW_DATABASE_URL if you mean this workspace."
+        )
+    return workspace_root(Path.cwd())

@@ -83,8 +83,10 @@ def output_aside(output: Output) -> Iterator[None]:
         os.close(kept)
 
 
-def confirm(question: str, yes: bool = False) -> None:
-    """Only a person is asked. A script has said what it wants."""
+def confirm(question: str, yes: bool = False, *, even_a_script: bool = False) -> None:
+    """Only a person is asked. A script has said what it wants, or else must say `--yes`."""
+    if even_a_script and not (yes or sys.stdin.isatty()):
+        raise UserError("There is no terminal to ask on. Add --yes to go ahead.")
     if not yes and sys.stdin.isatty() and not typer.confirm(printable(question), err=True):
         raise UserError("Nothing has changed.")
 

@@ -12,12 +12,18 @@ from dexaflow.model.errors import UserError
 from dexaflow.workspace import Project, Workspace
 from dexaflow.workspace.config import ASTRO_SETTINGS_FILE, PROJECT_FILE, WORKSPACE_FILE
 from dexaflow.workspace.discovery import IGNORE_FILE, is_tool_folder, walk
+from dexaflow.workspace.exports import exported_files
 from dexaflow.workspace.fingerprint import ignore_patterns
 from dexaflow.workspace.problems import read_text, shown
 
 BUNDLE_SUFFIX = ".dexaflow"
 
-_SECRETS = re.compile(rf"\.env(rc|\..*)?|.*\.env|\.git|{re.escape(ASTRO_SETTINGS_FILE)}")
+_SECRETS = re.compile(rf"\.env(rc|[._-].*)?|.*\.env|\.git|{re.escape(ASTRO_SETTINGS_FILE)}")
+# What an Airflow leaves in a repo that is its AIRFLOW_HOME.
+_AIRFLOW_STATE = (
+    *("/airflow.db*", "/logs/**/*.log"),
+    *("/simple_auth_manager_passwords.json.generated", "/standalone_admin_password.txt"),
+)
 # At the top of a workspace, these are about its projects, and no part of any.
 _NOT_SHARED = re.compile(r"\..*|tests|docs|.*\.(md|rst)")
 
@@ -32,7 +38,7 @@ class Contents:
 
     def files_of(self, project: Project) -> set[Path]:
         """Its own, those that the workspace shares, and those that it names."""
-        excluded = ignore_patterns(project.config.exclude_paths)
+        excluded = ignore_patterns([*_AIRFLOW_STATE, *project.config.exclude_paths])
 
         def is_kept(path: Path, ending: str = "") -> bool:
             base = project.root if path.is_relative_to(project.root) else self.workspace.root
@@ -46,6 +52,8 @@ class Contents:
             files.update(self._shared)
         # How the project is declared decides how the server finds it, whoever ignores the file.
         files = set(filter(is_kept, files)) | {*filter(Path.is_file, [project.root / PROJECT_FILE])}
+        exported = exported_files() - {path.resolve() for path in _listed(project)}
+        files = {file for file in files if not exported or file.resolve() not in exported}
         allowed = [folder.resolve() for folder in (self.workspace.root, project.root, *named)]
         return {file for file in files if _may_travel(file, allowed)}
 
@@ -86,6 +94,10 @@ class Contents:
             if verdict.include is not None or folder == self.workspace.root:
                 return bool(verdict.include)
         return False
+
+
+def _listed(project: Project) -> list[Path]:
+    return [project.root / path for path in project.config.include_paths]
 
 
 def _gitignore_in(folder: Path) -> GitIgnoreSpec:

@@ -134,7 +134,7 @@ class _Literal(yaml.SafeLoader):
     def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
         value = super().construct_object(node, deep)
         if isinstance(node, yaml.ScalarNode) and value is not None:
-            return value if str(value).lower() == node.value.lower() else node.value
+            return value if json.dumps(value, default=str) == node.value else node.value
         return value
 
 
@@ -155,8 +155,14 @@ def _read_env(file: Path) -> dict[str, str]:
         if not line.strip() or line.lstrip().startswith("#"):
             continue
         name, equals, value = line.partition("=")
-        if not (equals and (name := name.strip())):
+        if not (equals and (name := name.strip().removeprefix("export ").strip())):
             raise InvalidFilesError(Problem(file, number, "this is not NAME=value."))
+        if prefix := re.match("AIRFLOW_(VAR|CONN)_", name):
+            message = (
+                f"no task would find {quoted(name)} by that name. Write the name as Dags ask for "
+                f"it, without {prefix[0]}, or keep the line in the workspace's .env."
+            )
+            raise InvalidFilesError(Problem(file, number, message))
         if name in entries:
             raise InvalidFilesError(Problem(file, number, f"{quoted(name)} is given twice."))
         entries[name] = value

@@ -194,3 +194,30 @@ def test_what_is_no_backup_replaces_nothing(tmp_path, monkeypatch, store):
     with pytest.raises(UserError, match=r"other\.zip is damaged, or is not a backup"):
         restore(tmp_path, tmp_path / "other.zip")
     assert WorkspaceState(tmp_path).secret_keys == state.secret_keys
+
+
+def test_a_task_that_was_deferred_under_a_lost_key_fails_and_links_to_this_lite(tmp_path):
+    dag = """
+        from datetime import timedelta
+        from airflow.providers.standard.sensors.time_delta import TimeDeltaSensor
+        from airflow.sdk import DAG
+
+        def tell(context): print(context["ti"].log_url)
+
+        with DAG("waits"):
+            hour = timedelta(hours=1)
+            TimeDeltaSensor(task_id="wait", delta=hour, deferrable=True, on_failure_callback=tell)
+        """
+    write_files(tmp_path / "repo", {"dags/waits.py": dag})
+    first_key = {"DEXAFLOW_SECRET_KEY": "a" * 32}
+    with running_lite(tmp_path / "repo", tmp_path / "home", environ=first_key) as lite:
+        run = lite.trigger("waits")
+        eventually(lambda: lite.get(f"{run}/taskInstances/wait")["state"] == "deferred")
+        lite.stop()
+        lite.environ["DEXAFLOW_SECRET_KEY"] = "b" * 32
+
+        assert "Trigger of waits.wait" in lite.command("db", "forget-secrets", "--yes").stderr
+        lite.start()
+
+        assert lite.finish(run) == "failed"
+        assert f"{lite.url}/dags/waits/runs/" in lite.log(run, "wait")

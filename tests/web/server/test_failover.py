@@ -202,5 +202,6 @@ def test_a_replica_with_another_key_neither_starts_nor_takes_the_lead(postgres, 
 
         late = early.command("server", "--port", "0")
         assert (late.returncode, "encrypted with another key" in late.stderr) == (1, True)
+        assert "is running" in early.command("db", "forget-secrets", "--server", "--yes").stderr
         leader.kill()
         assert early.process.wait(60) == 1

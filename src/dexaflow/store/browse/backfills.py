@@ -1,5 +1,6 @@
 """Backfills, and the dates of each."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -58,11 +59,12 @@ ITEMS = Listing(
 
 
 def progress(tx: Transaction, backfill_id: int) -> dict[str, int]:
-    """How many of its dates are in each state: a run's, or `skipped` or `waiting`."""
-    untouched = backfill_item.c.skip_reason.is_(None) & backfill_item.c.run_id.is_(None)
-    query = sa.select(run.c.state, untouched, sa.func.count()).select_from(_items_with_runs)
-    query = query.where(backfill_item.c.backfill_id == backfill_id).group_by(run.c.state, untouched)
-    return {
-        state or ("waiting" if is_waiting else "skipped"): count
-        for state, is_waiting, count in tx.read(query)
-    }
+    """How many of its dates are in each state: a run's, `skipped`, `waiting` or `removed`."""
+    facts = run.c.state, backfill_item.c.skip_reason.is_not(None), backfill_item.c.run_id.is_(None)
+    query = sa.select(*facts, sa.func.count()).select_from(_items_with_runs)
+    query = query.where(backfill_item.c.backfill_id == backfill_id).group_by(*facts)
+    dates: Counter[str] = Counter()
+    for state, is_skipped, has_had_no_run, count in tx.read(query):
+        without_run = "skipped" if is_skipped else "waiting" if has_had_no_run else "removed"
+        dates[state or without_run] += count
+    return dict(dates)

@@ -4,7 +4,8 @@ import os
 import tempfile
 import zipfile
 import zlib
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from dexaflow.model.errors import ConflictError, NotFoundError, UserError, os_er
 from dexaflow.scheduler.local_state import KEY_FILE, LOGS_FOLDER, STORE_FILE, WorkspaceState
 from dexaflow.store import Store, StoreError
 from dexaflow.workspace import find_workspace
+from dexaflow.workspace.exports import keep_out_of_bundles
 from dexaflow.workspace.running import sole_use
 
 _KEPT = (STORE_FILE, KEY_FILE, LOGS_FOLDER)
@@ -27,6 +29,13 @@ def reset_password(path: Path) -> str:
         return accounts.reset_password(store)
 
 
+@contextmanager
+def stopped_store(path: Path) -> Iterator[Store]:
+    """No Lite runs on it meanwhile."""
+    with sole_use(find_workspace(path).root), closing(_used_state(path).open_store()) as store:
+        yield store
+
+
 def back_up(path: Path, archive: Path) -> None:
     """The store as of one moment, the key to its secrets, and the logs. Lite may be running."""
     state = _used_state(path)
@@ -38,6 +47,7 @@ def back_up(path: Path, archive: Path) -> None:
         tempfile.TemporaryDirectory(dir=archive.parent, prefix=".", suffix=".tmp") as scratch,
         replacing(archive, is_private=True) as draft,
     ):
+        keep_out_of_bundles(archive)
         store.copy_to(copy := Path(scratch, STORE_FILE))
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as packed:
             packed.write(copy, STORE_FILE)

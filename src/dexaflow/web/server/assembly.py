@@ -28,7 +28,7 @@ from dexaflow.store import StoreError
 from dexaflow.store.deployments import current
 from dexaflow.store.secret_keys import check_keys
 from dexaflow.web.http import HttpServer, signals_to_stop
-from dexaflow.web.server.parts import Addresses, Parts, open_parts
+from dexaflow.web.server.parts import FORGET_SECRETS, Addresses, Parts, open_parts
 from dexaflow.web.server.relay import relaying
 
 if TYPE_CHECKING:
@@ -118,7 +118,7 @@ class _Server:
         scheduler.hold(roster.is_draining)
         try:
             # Again, since the first secret may have been stored after this replica started.
-            await asyncio.to_thread(check_keys, parts.store)
+            await asyncio.to_thread(check_keys, parts.store, FORGET_SECRETS)
             async with scheduler.running(self._executor()), deployments.running(parts.settings):
                 self._deployments, scheduler.refusal = deployments, None
                 try:

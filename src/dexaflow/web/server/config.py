@@ -8,16 +8,16 @@ import math
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from dexaflow.executors.kubernetes.options import Options, read_options
 from dexaflow.model.disk import try_lock
-from dexaflow.model.errors import UserError
+from dexaflow.model.errors import ConflictError, UserError
 from dexaflow.scheduler.local_state import STORE_FILE, given_secret_key, old_secret_key
-from dexaflow.store import Store
+from dexaflow.store import Store, leases
 from dexaflow.workspace import dexaflow_home
 from dexaflow.workspace.environ import is_our_secret
 
@@ -81,6 +81,18 @@ def database_url() -> str:
 def open_store() -> Store:
     """The server's, for commands that read no secret."""
     return Store(database_url(), [given_secret_key() or ""])
+
+
+@contextmanager
+def stopped_store() -> Iterator[Store]:
+    """The server's, with its keys, unless a replica is running."""
+    config = read_config()
+    with closing(Store(config.database_url, config.secret_keys)) as store:
+        store.check_schema()
+        with store.transaction() as tx:
+            if replicas := leases.roster(tx).replicas:
+                raise ConflictError(f"A replica is running, at {replicas[0].url()}. Stop it first.")
+        yield store
 
 
 def hide_secrets() -> None:

@@ -25,6 +25,8 @@ from dexaflow.workspace import load_settings
 
 log = logging.getLogger("dexaflow.server")
 
+FORGET_SECRETS = "dexaflow db forget-secrets --server"
+
 _ANY_ADDRESS = ("0.0.0.0", "::", "")
 
 
@@ -56,7 +58,7 @@ def open_parts(addresses: Addresses) -> Iterator[Parts]:
     with ExitStack() as stack:
         store = stack.enter_context(closing(Store(config.database_url, config.secret_keys)))
         store.check_schema()
-        check_keys(store)
+        check_keys(store, FORGET_SECRETS)
         storage = Storage(config.storage_url)
         storage.check()
         listener = stack.enter_context(listen(addresses.host, addresses.port))
