@@ -15,6 +15,7 @@ import sysconfig
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -112,13 +113,22 @@ class Recipe(Struct, frozen=True):
         return missing
 
     async def _install_project(self, uv: "_Uv") -> None:
+        """First by itself, since uv asks the index about each package that it has to consider.
+
+        That mostly leaves our own 150 as they need to be, and then the second step only checks.
+        """
         plan = self.plan
+        install = partial(uv.install, "--compile-bytecode", *plan.flags)
         # uv would take a folder's earlier build from its cache, though the code in it has changed.
         stale = any(p.path.is_dir() and not p.editable for p in plan.local_packages)
-        await uv.install(
-            "--compile-bytecode",
-            *plan.flags,
-            *(["--refresh"] if stale else []),
+        if plan.packages:
+            await install(
+                *(["--refresh"] if stale else []),
+                requirements=plan.options + plan.packages,
+                constraints=plan.constraints,
+                excludes=[installation.DEXAFLOW, *installation.PINNED],
+            )
+        await install(
             requirements=plan.options + plan.packages + installation.our_requirements(),
             constraints=plan.constraints,
             excludes=[installation.DEXAFLOW],  # whatever an index has by this name is not ours
