@@ -379,3 +379,16 @@ async def test_a_reused_process_renders_an_object_in_a_field_anew_for_each_task(
         """,
     )
     assert [(await project.run("where", index)).value for index in (0, 1)] == ["/out/0", "/out/1"]
+
+
+async def test_a_reused_process_still_fails_a_task_whose_value_is_refused(project, plane):
+    project.configure(overrides=Overrides(isolation=Isolation.RUN))
+    project.tasks(f"""
+        def large(): return "x" * {plane.settings.max_xcom_bytes + 1}
+        def small(): return 1
+    """)
+
+    large, small = await project.run("large"), await project.run("small")
+
+    assert (large.succeeded, "DEXAFLOW_MAX_XCOM_BYTES" in large.text) == (False, True)
+    assert (small.value, small.pid) == (1, large.pid)

@@ -16,6 +16,7 @@ from msgspec import Raw, Struct, msgpack
 from dexaflow.model.codebase import Codebase
 from dexaflow.model.protocol import CallbackWork, Job, TaskWork, TriggerFired, TriggerWork
 from dexaflow.model.sdk.startup import StartupDetails
+from dexaflow.runtime.pushes import SurePushes
 
 HEADER_SIZE = 4
 NO_REQUEST = -1
@@ -121,6 +122,7 @@ class ServeForks(_Message, frozen=True):
 
 class RunTask(_Message, frozen=True):
     work: TaskWork
+    sure_pushes: SurePushes
     stay: bool = False
     """Whether to answer with `Idle` and wait for another task, in place of exiting."""
 

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
 
-from dexaflow.model.data import BRANCH_KEY, LONGEST_KEY
 from dexaflow.model.overrides import Isolation
 from dexaflow.model.protocol import Answer, Start, TaskWork
 from dexaflow.model.sdk.reads import InstancesRead, ReadRequest, XComRead
@@ -26,8 +25,8 @@ from dexaflow.runtime.agent.reuse import IdleWorkers
 from dexaflow.runtime.agent.site import Site
 from dexaflow.runtime.agent.worker import Exit, Worker
 from dexaflow.runtime.orders import NO_ANSWER, Idle, Import, Imported, RunTask, unchanged
+from dexaflow.runtime.pushes import SurePushes
 
-_SMALL_XCOM = 256 * 1024
 _MOST_AHEAD = 64
 """How many writes a task may be ahead of the scheduler."""
 _MOST_IMPORT_LINES = 1000
@@ -48,6 +47,7 @@ class TaskExecution(Execution):
         self._key = Key.of(site, work.startup)
         self._templates, self._idle = templates, idle
         self._recording: Snapshot | None = None
+        self._sure_pushes = SurePushes.under(site.settings)
         self._writes_ahead = 0
         self._pushes_ahead = 0
         self._reads_behind: list[Callable[[], None]] = []
@@ -61,7 +61,7 @@ class TaskExecution(Execution):
     async def _perform(self, *, stay: bool) -> str | None:
         worker, snapshot = await self._prepare()
         # A file's import may have survived the signal that was meant to stop it.
-        order = RunTask(self._work, stay)
+        order = RunTask(self._work, self._sure_pushes, stay)
         outcome = Idle() if self.stop_reason else await self.obey(order, Idle)
         if isinstance(outcome, Idle) and not self.stop_reason:
             self.release(worker)
@@ -192,16 +192,7 @@ class TaskExecution(Execution):
         """Except for a try that has been superseded, whose results no longer count."""
         if not isinstance(request, SetXCom):
             return isinstance(request, SetRenderedFields | SetRenderedMapIndex)
-        own = self._startup.ti
-        index = -1 if request.map_index is None else request.map_index
-        return (
-            (request.dag_id, request.run_id, request.task_id, index)
-            == (own.dag_id, own.run_id, own.task_id, own.map_index)
-            and request.key != BRANCH_KEY
-            and 0 < len(request.key) <= LONGEST_KEY
-            and (request.mapped_length or 0) <= self.site.settings.max_map_length
-            and len(request.value) <= _SMALL_XCOM
-        )
+        return self._sure_pushes.include(request, len(request.value), self._startup.ti)
 
     def _caught_up(self, was_push: bool, refusal: ErrorResponse | None) -> None:
         self._writes_ahead -= 1

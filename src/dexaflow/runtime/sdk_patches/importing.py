@@ -40,6 +40,7 @@ _SELDOM_USED = {
         *(_CLIENT, "httpx2", "airflow.sdk.execution_time.coordinator"),
         "airflow.sdk.execution_time.schema",
     ),
+    "isoduration.parser.parsing": ("arrow",),
     "structlog.dev": ("rich",),
     "structlog.tracebacks": ("rich",),
 }

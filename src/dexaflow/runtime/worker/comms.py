@@ -16,7 +16,8 @@ from pydantic import TypeAdapter
 from dexaflow.model.data import RETURN_KEY
 from dexaflow.model.protocol import Argument, TaskWork
 from dexaflow.runtime import tasks
-from dexaflow.runtime.orders import NO_ANSWER
+from dexaflow.runtime.orders import NO_ANSWER, RunTask
+from dexaflow.runtime.pushes import SurePushes
 from dexaflow.runtime.sdk_patches import replaced
 
 _ARGUMENT_READS = ("GetXCom", "GetXComListItem")
@@ -31,18 +32,20 @@ class Comms(comms.CommsDecoder):
     _work: TaskWork | None = None
     _fresh_until = 0.0
     _stays = False
+    _sure_pushes: SurePushes | None = None
 
-    def expect(self, work: TaskWork, stays: bool) -> None:
+    def expect(self, order: RunTask) -> None:
         """The task's first reads are answered from the arguments that came with it."""
-        self._work, self._fresh_until = work, time.monotonic() + _FRESH_SECONDS
-        self._stays = stays
+        self._work, self._fresh_until = order.work, time.monotonic() + _FRESH_SECONDS
+        self._stays = order.stay
+        self._sure_pushes = order.sure_pushes
 
     def send(self, msg: Any) -> Any:
         if argument := self._argument_for(msg):
             return _xcom_result(RETURN_KEY, msgpack.decode(argument.value))
-        if self._needs_no_answer(msg):
+        if unanswered := self._without_answer(msg):
             with self._thread_lock:
-                self.socket.sendall(comms._RequestFrame(NO_ANSWER, msg.model_dump()).as_bytes())
+                self.socket.sendall(unanswered)
             return None
         if not self._around:
             return super().send(msg)
@@ -59,11 +62,20 @@ class Comms(comms.CommsDecoder):
         self._async_lock, self._loop_thread_id = asyncio.Lock(), None
         self.socket.setblocking(True)
 
-    def _needs_no_answer(self, msg: Any) -> bool:
-        if type(msg) is comms.SucceedTask and self._stays and self._loop_thread_id is None:
+    def _without_answer(self, msg: Any) -> bytes | None:
+        """Its frame, if the task need not wait."""
+        if type(msg) is comms.SetRenderedFields:
+            return _unanswered(msg)
+        if not (self._work and self._stays and self._loop_thread_id is None):
+            return None
+        if type(msg) is comms.SucceedTask:
             # The worker is then free again by the time that the next task is committed.
-            return not tasks.has_epilogue()
-        return type(msg) is comms.SetRenderedFields
+            return None if tasks.has_epilogue() else _unanswered(msg)
+        if type(msg) is comms.SetXCom and msg.key == RETURN_KEY and (sure := self._sure_pushes):
+            # Once, since only answers hold back a task that pushes in a loop.
+            self._sure_pushes, frame = None, _unanswered(msg)
+            return frame if sure.include(msg, len(frame), self._work.startup.ti) else None
+        return None
 
     def _argument_for(self, msg: Any) -> Argument | None:
         work = self._work
@@ -87,6 +99,10 @@ class Comms(comms.CommsDecoder):
     def _make_frame(self, msg: Any) -> Any:
         """With no trace context, which the agent has no use for."""
         return comms._RequestFrame(id=next(self.id_counter), body=request_body(msg))
+
+
+def _unanswered(msg: Any) -> bytes:
+    return bytes(comms._RequestFrame(NO_ANSWER, msg.model_dump()).as_bytes())
 
 
 def _xcom_result(key: str, value: Any) -> Any:

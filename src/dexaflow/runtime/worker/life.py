@@ -105,8 +105,8 @@ class _Life:
 
     def obey(self, order: Order) -> None:
         match order:
-            case RunTask(work, stay):
-                self._comms.expect(work, stay)
+            case RunTask(work, _, stay):
+                self._comms.expect(order)
                 self._run_task(work.startup, stay)
             case Enter(codebase):
                 self._codebase = codebase
