@@ -141,7 +141,7 @@ def test_nothing_starts_on_secrets_whose_key_is_lost_until_they_are_forgotten(
     cli("connections", "set", "db", "postgres://me:secret@db/sales")
     monkeypatch.setenv("DEXAFLOW_SECRET_KEY", "b" * 32)
 
-    for command in (["lite", "--port", "0"], ["run"]):
+    for command in (["lite", "--port", "0"], ["run", "."]):
         done = subprocess.run(
             [sys.executable, "-m", "dexaflow", *command], capture_output=True, text=True, timeout=60
         )

@@ -392,3 +392,19 @@ async def test_a_reused_process_still_fails_a_task_whose_value_is_refused(projec
 
     assert (large.succeeded, "DEXAFLOW_MAX_XCOM_BYTES" in large.text) == (False, True)
     assert (small.value, small.pid) == (1, large.pid)
+
+
+@pytest.mark.parametrize("isolation", Isolation)
+async def test_a_task_can_wrap_its_standard_output_anew(project, isolation):
+    project.configure(overrides=Overrides(isolation=isolation))
+    project.tasks(
+        """
+        def wrap():
+            sys.stdout = io.TextIOWrapper(sys.stdout.buffer, encoding="utf-8")
+            print("wrapped")
+        """,
+        top="import io, sys",
+    )
+    for _ in range(2):
+        seen = await project.run("wrap")
+        assert (seen.succeeded, "wrapped" in seen.output) == (True, True), seen.text

@@ -31,7 +31,7 @@ app = typer.Typer()
 
 @app.command(epilog="""Example: dexaflow run dags/orders.py --conf '{"region": "north"}'""")
 def run(
-    path: Annotated[Path, typer.Argument(help="A Dag file, or a project's folder.")] = Path(),
+    path: Annotated[Path, typer.Argument(help="A Dag file, or a project's folder.")],
     dag: Annotated[str | None, typer.Option(metavar="ID", help="Which, if several.")] = None,
     conf: Annotated[str | None, typer.Option(metavar="JSON", help="The run's conf.")] = None,
     logical_date: Annotated[

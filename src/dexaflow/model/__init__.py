@@ -4,5 +4,5 @@ Three kinds: *specs* describe what a Dag file declares, and never change. *Recor
 store keeps each in a table with the same columns. *Messages* travel: commands and events to the
 engine, `protocol` to and from agents, `sdk` to and from a task's process.
 
-`disk`, `garbage` and `cpu_limit` hold no types. They are here because every layer above needs them.
+A few modules, such as `disk` and `garbage`, hold no types. Several layers above need them.
 """

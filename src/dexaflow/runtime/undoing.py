@@ -4,13 +4,16 @@ import asyncio
 import logging
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any
+from typing import Any, TextIO
 
 from airflow.sdk.definitions._internal.templater import Templater
 
 from dexaflow.runtime.sdk_patches import replaced
+
+_tasks_streams: list[TextIO] = []
+"""A wrapper that was collected would close the real stream beneath it."""
 
 
 @contextmanager
@@ -27,6 +30,7 @@ def keeping_surroundings() -> Iterator[None]:
     try:
         yield
     finally:
+        _set_aside(it for it in (sys.stdout, sys.stderr) if it not in streams)
         sys.stdout, sys.stderr = streams
         root.handlers[:] = handlers
         if (root.level, root.manager.disable) != (level, disabled):
@@ -34,6 +38,13 @@ def keeping_surroundings() -> Iterator[None]:
             logging.disable(disabled)
         with suppress(OSError):
             os.chdir(folder)
+
+
+def _set_aside(streams: Iterable[TextIO]) -> None:
+    for stream in streams:
+        _tasks_streams.append(stream)
+        with suppress(Exception):  # A task may have put anything there.
+            stream.flush()
 
 
 @contextmanager

@@ -6,9 +6,7 @@ from uuid import UUID
 from pydantic import Field, model_validator
 
 from dexaflow.api.call import Call
-from dexaflow.api.finding import (
-    DAG,
-)
+from dexaflow.api.finding import DAG
 from dexaflow.api.inputs import Body, Index, Note, ZonedMoment
 from dexaflow.api.routing import Routes
 from dexaflow.api.views import Json

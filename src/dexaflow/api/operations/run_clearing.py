@@ -15,11 +15,7 @@ from dexaflow.api.views import Json, collection, cursor_collection
 from dexaflow.api.views.instances import instance_views
 from dexaflow.api.views.runs import run_view, run_views
 from dexaflow.model.access import Role
-from dexaflow.model.commands import (
-    ClearRun,
-    ForgetPartition,
-    SetRunNote,
-)
+from dexaflow.model.commands import ClearRun, ForgetPartition, SetRunNote
 from dexaflow.model.errors import UserError
 from dexaflow.model.run import Run, RunKey
 from dexaflow.model.states import TaskState
