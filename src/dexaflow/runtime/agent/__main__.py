@@ -13,7 +13,6 @@ from uuid import UUID
 import uvloop
 from msgspec import msgpack
 
-from dexaflow.model.garbage import collect_less
 from dexaflow.runtime import strays
 from dexaflow.runtime.agent.address import HeadStart
 from dexaflow.runtime.agent.dispatch import Agent
@@ -33,7 +32,6 @@ def main() -> None:
     parser.add_argument("--head-start", type=int, help="The size of a `HeadStart` on stdin.")
     arguments = parser.parse_args()
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    collect_less()
     try:
         uvloop.run(_run(arguments))
     except Exception:
