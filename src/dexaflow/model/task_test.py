@@ -38,6 +38,5 @@ class TaskTest(Struct, frozen=True, kw_only=True):
     debug: bool = False
     results_file: str | None = None
     """Where to write, as JSON, how each task instance ended."""
-    file: str = ""
     variables: tuple[Variable, ...] = ()
     connections: tuple[Connection, ...] = ()

@@ -29,11 +29,11 @@ class Logs:
 
     def prepare(self, log_id: UUID, execution_id: UUID) -> None:
         """Makes a segment ahead of its first chunk, since a new file costs more than the write."""
-        os.close(_open_to_write(f"{self._folder}/{_place_of(log_id, execution_id.hex)}"))
+        os.close(_open_to_write(self._file_of(log_id, execution_id)))
 
     def write(self, chunk: LogChunk) -> None:
         """Writing a chunk again changes nothing."""
-        path = f"{self._folder}/{_place_of(chunk.log_id, chunk.execution_id.hex)}"
+        path = self._file_of(chunk.log_id, chunk.execution_id)
         segment = _open_to_write(path)
         try:
             if chunk.offset and (size := os.fstat(segment).st_size) < chunk.offset:
@@ -82,6 +82,10 @@ class Logs:
             for path in self._paths_of(log_id):
                 path.unlink(missing_ok=True)
             self._path_of(log_id, "").parent.rmdir()  # unless it has other logs
+
+    def _file_of(self, log_id: UUID, execution_id: UUID) -> str:
+        """As text, which a write gets sooner than a `Path`."""
+        return f"{self._folder}/{_place_of(log_id, execution_id.hex)}"
 
     def _path_of(self, log_id: UUID, segment: str) -> Path:
         return self._folder / _place_of(log_id, segment)

@@ -31,17 +31,17 @@ def run_task_test(request: TaskTest, near: Path, notify: Progress) -> int:
     with subprocess.Popen(program, cwd=project.root, env=environ, pass_fds=[theirs]) as process:
         os.close(theirs)
         with suppress(BrokenPipeError), os.fdopen(ours, "wb") as handover:
-            handover.write(msgpack.encode(_completed(request, workspace, file)))
+            handover.write(msgpack.encode(_completed(request, workspace)))
     return process.returncode
 
 
-def _completed(request: TaskTest, workspace: Workspace, file: Path) -> TaskTest:
+def _completed(request: TaskTest, workspace: Workspace) -> TaskTest:
     # Imported only now, while the task's process imports Airflow.
     from dexaflow.scheduler.local_state import WorkspaceState
 
     with closing(WorkspaceState(workspace.root).open_store()) as store, store.transaction() as tx:
         variables, connections = tuple(tx.all(Variable)), tuple(tx.all(Connection))
-    return structs.replace(request, file=str(file), variables=variables, connections=connections)
+    return structs.replace(request, variables=variables, connections=connections)
 
 
 def _find(workspace: Workspace, dag_id: str, notify: Progress) -> tuple[Project, Path]:

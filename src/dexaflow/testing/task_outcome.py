@@ -20,21 +20,19 @@ from dexaflow.runtime.inline import import_hooks, process_state, secrets
 from dexaflow.runtime.inline.masking import masked
 from dexaflow.runtime.inline.results import TaskInstance, xcom_value
 from dexaflow.runtime.inline.worker import Pushes
-from dexaflow.testing import active_project
 from dexaflow.testing.dag_bag import DagBag
 from dexaflow.testing.dag_test import trigger_of
 from dexaflow.testing.one_task import run_alone
 
 
-def show_outcome(request: TaskTest) -> int:
-    """Gives the exit status."""
+def show_outcome(file: Path, request: TaskTest) -> int:
+    """Gives the exit status. The file's project must be the active one."""
     import_hooks.keep_secrets_in_memory()
     secrets.variables.update((each.key, each) for each in request.variables)
     secrets.connections.update((each.conn_id, each) for each in request.connections)
-    active_project.activate(Path(request.file))
-    bag = DagBag(request.file)
+    bag = DagBag(file)
     if not (dag := bag.get_dag(request.dag_id)):
-        raise NotFoundError(f"{request.file} does not give the Dag {request.dag_id!r}.")
+        raise NotFoundError(f"{file} does not give the Dag {request.dag_id!r}.")
     trigger, pushes = _trigger(dag, request.run), _pushes(dag, request.run)
     with ExitStack() as stack:
         if request.only_render:

@@ -26,7 +26,7 @@ def main(file: Path, descriptor: int) -> int | str:
         given = handover.read()
     try:
         # With nothing, the command has failed, and says why itself.
-        return show_outcome(msgpack.decode(given, type=TaskTest)) if given else 1
+        return show_outcome(file, msgpack.decode(given, type=TaskTest)) if given else 1
     except UserError as error:
         return str(error)
     except KeyboardInterrupt:

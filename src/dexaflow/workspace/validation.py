@@ -89,9 +89,10 @@ def _passed_over(project: Project, files: list[Path]) -> Iterator[Problem]:
     if project.dag_files != (main,):
         return
     with suppress(OSError):  # The check of its syntax says so.
+        source = main.read_bytes()
         for file in files:
             is_beside = file.parent == project.root and not file.name.startswith("test_")
-            is_unnamed = file != main and os.fsencode(file.stem) not in main.read_bytes()
+            is_unnamed = file != main and os.fsencode(file.stem) not in source
             if is_beside and is_unnamed and _DECLARATION.search(file.read_bytes()):
                 message = f"it is not loaded. Import its Dag in {DAG_FILE}, or give it a project."
                 yield Problem(file, None, message)
